@@ -1,13 +1,14 @@
 """A sensor array: its films, its noise and its drift. Every range here is an estimate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 import numpy as np
 
 from aromatwin.chemistry.substances import Substance
 from aromatwin.common.arrays import Array
+from aromatwin.common.errors import UserError
 from aromatwin.twin import draws
 from aromatwin.twin.films import Films
 
@@ -39,6 +40,28 @@ class SensorArray:
         for channel, power in self.powers:
             signal[..., channel] = self.baseline[channel] / conductance_ratio(response[..., channel], power)
         return signal
+
+    def only(self, names: Sequence[str]) -> "SensorArray":
+        """The same array with just these channels, in the array's own order.
+
+        Raises:
+            UserError: It has no channel of one of the names.
+        """
+        if unknown := [name for name in names if name not in self.channels]:
+            raise UserError(
+                f"twin.keep_channels: the sensor has no {', '.join(unknown)}. Use {', '.join(self.channels)}."
+            )
+        kept = [number for number, name in enumerate(self.channels) if name in names]
+        return replace(
+            self,
+            channels=tuple(self.channels[number] for number in kept),
+            films=Films(*(getattr(self.films, field.name)[kept] for field in fields(Films))),
+            baseline=self.baseline[kept],
+            noise_scale=self.noise_scale[kept],
+            powers=tuple((kept.index(number), power) for number, power in self.powers if number in kept),
+            trend=np.broadcast_to(self.trend, len(self.channels))[kept],
+            units=self.units and tuple(self.units[number] for number in kept),
+        )
 
 
 def conductance_ratio(response: Array, power: Array | float) -> Array:

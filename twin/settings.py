@@ -78,6 +78,8 @@ class TwinSection(Section):
 
     transducer: Transducer = "mss"
     channels: Annotated[int, Field(ge=1, le=MAX_CHANNELS)] = 12
+    keep_channels: Annotated[list[str], Field(min_length=1, max_length=MAX_CHANNELS)] | None = None
+    """The sensor reports only these of its channels. None is all."""
     rate_hz: Annotated[float, Field(ge=0.1, le=1000)] = 20
     array_seed: Annotated[int, Field(ge=0)] | None = None
     selectivity: Annotated[float, Field(ge=0, le=3)] = 0.6
@@ -101,6 +103,12 @@ class TwinSection(Section):
     humidity: HumiditySection | None = None
     calibration: FileName | None = None
     faults: Annotated[list[FaultEntry], Field(max_length=1000)] = []
+
+    @model_validator(mode="after")
+    def _each_channel_once(self) -> Self:
+        if self.keep_channels and len(set(self.keep_channels)) < len(self.keep_channels):
+            raise ValueError("keep_channels names a channel twice")
+        return self
 
     @model_validator(mode="after")
     def _one_array(self) -> Self:

@@ -36,7 +36,9 @@ def build_twin(scenario: Scenario) -> Twin:
     true, pot, protocol, seed = scenario.twin, scenario.pot, scenario.protocol, scenario.seed
     model, clock = vapour_model(scenario), SimClock()
     array = _array(scenario, model)
-    if (samples := protocol.sniff.duration_s * true.rate_hz * true.channels) > MAX_SAMPLES:
+    if true.keep_channels:
+        array = array.only(true.keep_channels)
+    if (samples := protocol.sniff.duration_s * true.rate_hz * len(array.channels)) > MAX_SAMPLES:
         raise UserError(
             f"One recording would hold {samples:,.0f} numbers, and the twin allows {MAX_SAMPLES:,}. "
             "Lower twin.rate_hz, twin.channels, protocol.sample_s or protocol.purge_s."

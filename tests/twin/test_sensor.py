@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from aromatwin.chemistry.substances import built_in
+from aromatwin.common.errors import UserError
 from aromatwin.control.features import extract
 from aromatwin.devices.interfaces import Task
 from aromatwin.lab.rig.twin import build_twin
@@ -211,3 +212,15 @@ def test_humidity_wanders_by_its_stated_spread():
     room = Room(HumiditySection(start_pct=50, wander_pct=5), seed=3)
     assert np.std([room.humidity_pct(600 * n) for n in range(1500)]) == pytest.approx(5, rel=0.05)
     assert room.conditions(0, 1) == {}
+
+
+@pytest.mark.parametrize("transducer", ["mss", "metal_oxide"])
+def test_kept_channels_read_as_they_do_in_the_whole_array(transducer):
+    whole, kept = (
+        record(switch_on(make_twin(transducer=transducer, **QUIET, **keys)))
+        for keys in ({}, {"keep_channels": ["ch7", "ch2"]})
+    )
+    assert kept.labels == (whole.labels[1], whole.labels[6])
+    assert kept.signal == pytest.approx(whole.signal[:, [1, 6]])
+    with pytest.raises(UserError, match=r"keep_channels: the sensor has no ch13\. Use ch1, ch2"):
+        make_twin(keep_channels=["ch13"])
