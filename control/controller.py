@@ -13,7 +13,7 @@ from aromatwin.control.pot import decide, look, refuse_disputed_level, replace_p
 from aromatwin.control.readings import refuse_unpaired_sensor, take_reading, turn_to
 from aromatwin.control.shutdown import Shutdown, shut_down
 from aromatwin.control.state import RunState
-from aromatwin.control.strokes import miscounted, next_stroke, recover_stroke
+from aromatwin.control.strokes import confirm_syringe, miscounted, recover_stroke, run_first
 from aromatwin.devices.errors import DeviceError
 from aromatwin.devices.interfaces import POT_POSITION, Request
 
@@ -134,16 +134,15 @@ def _outcome(state: RunState) -> ev.Outcome | None:
 def _set_up(context: RunContext) -> bool:
     """Syringes, tubes and a pot of known contents. False if nothing was left to do."""
     plan, inventory = context.plan, context.state.inventory
+    confirm_syringe(context)
     if inventory.must_look and inventory.pot_known:
         look(context)
-    elif inventory.watched:
-        _confirm_syringe(context, inventory.watched)
     elif unloaded := [liquid for liquid in plan.guard.syringes if liquid not in inventory.travel_ml]:
         context.ask(requests.load_syringe(plan, unloaded[0]))
-    elif inventory.due["prime"] and inventory.tubes != "waste":
+    elif inventory.priming.due and inventory.tubes != "waste":
         context.ask(requests.TUBES_TO_WASTE)
-    elif inventory.due["prime"]:
-        next_stroke(context, "prime")
+    elif inventory.priming.due:
+        run_first(context, inventory.priming.due, "prime")
     elif inventory.tubes != "pot" or inventory.tip_ml != plan.guard.tip_ml:
         context.ask(requests.tubes_to_pot(plan))
     elif vials := _vials_missing(context.state):
@@ -151,7 +150,7 @@ def _set_up(context: RunContext) -> bool:
     elif not inventory.pot_known:
         replace_pot(context)
     elif inventory.due["fill"]:
-        next_stroke(context, "fill")
+        run_first(context, inventory.due["fill"], "fill")
     else:
         return False
     return True
@@ -169,13 +168,6 @@ def _vials_missing(state: RunState) -> list[Request]:
         *(requests.present_blend(plan, place) for place in range(len(plan.known_blends))),
     ]
     return [vial for vial in vials if vial.position not in state.inventory.vials_under_gas_s]
-
-
-def _confirm_syringe(context: RunContext, liquid: str) -> None:
-    """Without a known blend, no reading can show that two pumps have each other's address."""
-    request = requests.name_syringe(context.plan, liquid)
-    if (answer := context.ask(request)) != request.usual_ml:
-        raise RigFailure(requests.wrong_syringe(context.plan, liquid, round(answer)))
 
 
 def _samples_owed(state: RunState) -> list[int | None]:
@@ -213,7 +205,7 @@ def _blend(context: RunContext) -> None:
     elif state.inventory.position != POT_POSITION:
         turn_to(context, POT_POSITION)
     elif state.inventory.due["move"]:
-        next_stroke(context, "move")
+        run_first(context, state.inventory.due["move"], "move")
     elif not state.pot_ml(context.now_s).sum():
         replace_pot(context)
     elif not state.progress.pot_read:

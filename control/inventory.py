@@ -7,10 +7,9 @@ from aromatwin.control import events as ev
 from aromatwin.control.guard import Level, Stroke
 from aromatwin.control.moves import Move
 from aromatwin.control.plan import Plan
+from aromatwin.control.priming import Priming
 from aromatwin.devices.interfaces import POT_POSITION, Request, Task
 
-PRIME_TUBES = 1.5
-"""Priming pushes this many tube volumes, so that no air is left."""
 PRESENTING = (Task.PRESENT_TARGET, Task.PRESENT_BLEND, Task.PRESENT_POT)
 _UNKNOWN_VIAL = Request(Task.ADJUST, "")
 
@@ -41,8 +40,8 @@ class Inventory:
         self._unchecked_ml: dict[str | None, float] = {}
         """What each pump has moved in or out of the pot since its level was last known."""
         self.armed: ev.Armed | None = None
+        self.priming = Priming(guard)
         self.due: dict[ev.Purpose, list[Stroke]] = {
-            "prime": self._priming(),
             "fill": [] if plan.mixed_by_hand else guard.strokes(Move(0.0, plan.start_ml)),
             "move": [],
             "sound": [],
@@ -51,8 +50,6 @@ class Inventory:
         """Whether that has been tried since the last move."""
         self.drain_unweighed = False
         """Since the level was last known."""
-        self.watched: str | None = None
-        """The liquid whose pump has just made its first stroke, until the operator has said which syringe moved."""
         self.pot_known = not plan.mixed_by_hand
         self.level_disputed: str | None = None
         """How the last level check contradicted the journal, until the run has ended on it."""
@@ -128,31 +125,31 @@ class Inventory:
                 self.must_look |= event.outcome == "fault"
                 if event.outcome not in ev.UNFINISHED:
                     self.pot_known, self.vials_under_gas_s = False, {}
+        self.priming.apply(event)
+        if self.priming.wrong_syringe:
+            self._forget_syringes()
 
     def _book(self, stroke: ev.Delivered) -> None:
         assert self.armed is not None
-        liquid, due = stroke.liquid, self.due[stroke.purpose]
+        liquid = stroke.liquid
         # A reading off the syringe's scale is good enough for the recipe, but not for the guard.
         least_ml = stroke.volume_ml if stroke.counted else 0.0
         most_ml = stroke.volume_ml if stroke.counted else max(stroke.volume_ml, self.armed.volume_ml)
         self.armed = None
         self.moved_ml[liquid] += stroke.volume_ml
         self.travel_ml[liquid] -= most_ml
-        if stroke.purpose != "prime":
-            if stroke.weighing:
-                self.level = self._guard.after_weighing(self.level, liquid, stroke.volume_ml, stroke.weighing)
-            else:
-                self.level = self._guard.after_stroke(self.level, liquid, least_ml, most_ml)
-                self.drain_unweighed |= liquid is None
-            self._unchecked_ml[liquid] = self._unchecked_ml.get(liquid, 0.0) + stroke.volume_ml
-            self.just_looked = False
-        # Set-up makes up a shortfall. A move never does: each of its strokes is started once.
+        if stroke.purpose == "prime":
+            return
+        if stroke.weighing:
+            self.level = self._guard.after_weighing(self.level, liquid, stroke.volume_ml, stroke.weighing)
+        else:
+            self.level = self._guard.after_stroke(self.level, liquid, least_ml, most_ml)
+            self.drain_unweighed |= liquid is None
+        self._unchecked_ml[liquid] = self._unchecked_ml.get(liquid, 0.0) + stroke.volume_ml
+        self.just_looked, due = False, self.due[stroke.purpose]
+        # Filling the first pot makes up a shortfall. A move never does: each of its strokes is started once.
         if stroke.complete or stroke.purpose == "move":
             del due[:1]
-            syringe = self._guard.syringes[liquid]
-            # A pump whose tube needs no priming is watched while it fills the first pot.
-            watched = "prime" if syringe.tube_ml else "fill"
-            self.watched = liquid if stroke.purpose == watched and not syringe.by_hand else None
         elif due:
             due[0] = Stroke(liquid, due[0].volume_ml - stroke.volume_ml)
         self.sounded |= stroke.purpose == "sound"
@@ -161,7 +158,7 @@ class Inventory:
 
     def _heed(self, weighing: ev.Weighing) -> None:
         if weighing.wrong_since_s is not None:
-            self.level_disputed, self.watched = weighing.problem, None
+            self.level_disputed = weighing.problem
             self._set_up_again()
         elif weighing.problem:
             # The rest of the move was planned on this stroke.
@@ -174,15 +171,9 @@ class Inventory:
         self.level, self._unchecked_ml, self.drain_unweighed = level, {}, False
 
     def _set_up_again(self) -> None:
-        self.pot_known, self.due["prime"] = False, self._priming()
+        self.pot_known = False
+        self.priming.start_again()
         self._forget_syringes()
-
-    def _priming(self) -> list[Stroke]:
-        return [
-            Stroke(liquid, PRIME_TUBES * syringe.tube_ml)
-            for liquid, syringe in self._guard.syringes.items()
-            if liquid is not None and syringe.tube_ml and not syringe.by_hand
-        ]
 
     def _forget_syringes(self) -> None:
         syringes = self._guard.syringes
@@ -208,13 +199,7 @@ class Inventory:
             case Task.TUBES_TO_WASTE:
                 self.tubes = "waste"
             case Task.TUBES_TO_POT:
-                self.tubes, self.tip_ml, self.watched = "pot", request.volume_ml, None
-            case Task.NAME_SYRINGE:
-                self.watched = None
-                if answer_ml != request.usual_ml:
-                    self.due["prime"] = self._priming()
-                    self.pot_known &= not self.level.high_ml
-                    self._forget_syringes()
+                self.tubes, self.tip_ml = "pot", request.volume_ml
             case Task.PRESENT_TARGET | Task.PRESENT_BLEND:
                 self.presented, self.pot_sealed, self._sample_under_gas_s = request, True, 0.0
             case Task.LOAD_VIAL:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from aromatwin.common.digits import fixed
-from aromatwin.control.events import Armed
 from aromatwin.control.plan import Plan
 from aromatwin.devices.interfaces import Request, Task
 
@@ -29,22 +28,31 @@ def load_syringe(plan: Plan, liquid: str | None) -> Request:
 
 
 def name_syringe(plan: Plan, liquid: str) -> Request:
-    choices = (*plan.liquids, "drain", "none")
+    """The last choice is always "none"."""
+    pumped = [name for name, syringe in plan.guard.syringes.items() if not syringe.by_hand]
+    choices = (*(name or "drain" for name in pumped), "none")
     return Request(
         Task.NAME_SYRINGE,
-        f"Which syringe has just moved? It should be the one that holds {liquid}.",
+        f"Which syringe moved last? It should be the one that holds {liquid}. If you saw none move, type none.",
         liquid,
         answer_ml=(0, len(choices) - 1),
-        usual_ml=choices.index(liquid),
+        usual_ml=pumped.index(liquid),
         choices=choices,
     )
 
 
-def wrong_syringe(plan: Plan, liquid: str, answer: int) -> str:
+def syringe_named(plan: Plan, request: Request, answer: float) -> str | None:
+    """The liquid of the syringe in an answer to `name_syringe`. If none was seen, it is the expected one."""
+    pumped = [name for name, syringe in plan.guard.syringes.items() if not syringe.by_hand]
+    return [*pumped, request.liquid][round(answer)]
+
+
+def wrong_syringe(request: Request, answer: float) -> str:
     """Why the run ends, given the answer to `name_syringe`."""
-    if answer > len(plan.liquids):
+    liquid, other = request.liquid, request.choices[round(answer)]
+    if answer == len(request.choices) - 1:
         return f"No syringe was seen to move when the {liquid} pump ran. Check its address and its clamp."
-    other = (*plan.liquids, "the drain")[answer]
+    other = "the drain" if other == "drain" else other
     return (
         f"The syringe of {other} moved when the {liquid} pump ran. "
         f"Exchange the syringes of {liquid} and {other}, or their pumps' addresses or ports."
@@ -115,19 +123,18 @@ def check_level(plan: Plan, *, again: bool = False) -> Request:
     return Request(Task.CHECK_LEVEL, text, answer_ml=(0, plan.guard.vial_ml))
 
 
-def read_stroke(plan: Plan, armed: Armed, held_ml: float | None) -> Request:
-    """`held_ml` is what the syringe held before, or None for a pipette."""
-    name, volume = plan.guard.name(armed.liquid), f"{fixed(armed.volume_ml, 3)} mL"
-    if held_ml is None:
+def read_stroke(plan: Plan, liquid: str | None, volume_ml: float, travel_ml: float) -> Request:
+    """`travel_ml` is what the plunger had left before the stroke."""
+    name, volume, syringe = plan.guard.name(liquid), f"{fixed(volume_ml, 3)} mL", plan.guard.syringes[liquid]
+    if syringe.by_hand:
         text = f"The run was cut off while you were {name}. How many mL of the {volume} did you move?"
     else:
+        held_ml = syringe.capacity_ml - travel_ml if liquid is None else travel_ml
         text = (
             f"A stroke of {volume} by {name} was cut off, and there is no count of it. "
             f"Before it, the syringe held {held_ml:.2f} mL. How many mL of it were moved?"
         )
-    return Request(
-        Task.READ_STROKE, text, armed.liquid, armed.volume_ml, answer_ml=(0, 1.2 * armed.volume_ml + 0.1)
-    )
+    return Request(Task.READ_STROKE, text, liquid, volume_ml, answer_ml=(0, 1.2 * volume_ml + 0.1))
 
 
 def mixture(amounts_ml: dict[str, float]) -> str:

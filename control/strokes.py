@@ -22,12 +22,8 @@ FRESH_WEIGHT_S = 5.0
 """The weight after one stroke serves as that before the next, if it is no older than this."""
 
 
-def next_stroke(context: RunContext, purpose: ev.Purpose) -> None:
-    """Run the first stroke that is due, after any refill that this or a later one needs."""
-    run_first(context, context.state.inventory.due[purpose], purpose)
-
-
 def run_first(context: RunContext, due: list[Stroke], purpose: ev.Purpose) -> None:
+    """Run the first stroke that is due, after any refill that this or a later one needs."""
     inventory, guard = context.state.inventory, context.plan.guard
     for liquid, volume_ml in _travel_needed_ml(context, due).items():
         if volume_ml > inventory.travel_ml[liquid] + SLACK_ML:
@@ -71,6 +67,15 @@ def recover_stroke(context: RunContext) -> None:
         status = context.rig.pump(armed.liquid).status()
         status = _follow(context, armed) if status.moving else status
         _require_sound(context, armed, status, _book(context, armed, status))
+
+
+def confirm_syringe(context: RunContext) -> None:
+    """After a priming stroke, ask which syringe moved, and end the run if it was the wrong one."""
+    priming = context.state.inventory.priming
+    if priming.unnamed:
+        context.ask(requests.name_syringe(context.plan, priming.unnamed))
+    if priming.wrong_syringe:
+        raise RigFailure(priming.wrong_syringe)
 
 
 def miscounted(context: RunContext) -> str | None:
@@ -147,10 +152,10 @@ def _run(context: RunContext, armed: ev.Armed, before: Weight | None) -> None:
 
 
 def _require_sound(context: RunContext, armed: ev.Armed, status: PumpStatus, delivered: ev.Delivered) -> None:
-    name, amounts = (
-        context.plan.guard.name(armed.liquid),
-        f"{delivered.volume_ml:.3f} of {armed.volume_ml:.3f} mL",
-    )
+    # Until this is answered, a stall might be blamed on the wrong syringe.
+    confirm_syringe(context)
+    name = context.plan.guard.name(armed.liquid)
+    amounts = f"{delivered.volume_ml:.3f} of {armed.volume_ml:.3f} mL"
     if status.stalled:
         raise RigFailure(
             f"A stall stopped {name} after {amounts}. Look for a kinked tube or a jammed plunger."
@@ -195,11 +200,7 @@ def _book(
     # A stalled or paused pump would finish the old dose at its next start.
     context.rig.pump(armed.liquid).stop()
     if (volume_ml := status.travelled_ml) is None:
-        travel_ml = context.state.inventory.travel_ml[armed.liquid]
-        held_ml = syringe.capacity_ml - travel_ml if armed.liquid is None else travel_ml
-        volume_ml = context.ask(
-            requests.read_stroke(context.plan, armed, None if syringe.by_hand else held_ml)
-        )
+        volume_ml = _read_off_syringe(context, armed)
     counted = status.travelled_ml is not None
     complete = volume_ml >= armed.volume_ml * 0.999 - COUNTER_ML or (syringe.by_hand and counted)
     # A stroke that was cut short ends the run anyway, and whoever resumes it checks the level.
@@ -211,3 +212,13 @@ def _book(
         delivered = replace(delivered, weighing=state.weights.judge(delivered, before, after, pot_ml, level))
     context.log(delivered)
     return delivered
+
+
+def _read_off_syringe(context: RunContext, armed: ev.Armed) -> float:
+    """Ask how far a stroke went that has no count. While priming, it is not yet known which syringe to read."""
+    plan, liquid = context.plan, armed.liquid
+    if armed.purpose == "prime" and liquid:
+        request = requests.name_syringe(plan, liquid)
+        liquid = requests.syringe_named(plan, request, context.ask(request))
+    travel_ml = context.state.inventory.travel_ml[liquid]
+    return context.ask(requests.read_stroke(plan, liquid, armed.volume_ml, travel_ml))

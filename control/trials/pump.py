@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
-from aromatwin.control.inventory import PRIME_TUBES
+from aromatwin.control.priming import PRIME_TUBES
 from aromatwin.control.strokes import COUNTER_ML
 from aromatwin.control.trials.script import Script, Trial
 from aromatwin.devices.checks import Check, within

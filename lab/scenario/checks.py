@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from aromatwin.control.inventory import PRIME_TUBES
 from aromatwin.control.moves import SLACK_ML
+from aromatwin.control.priming import PRIME_TUBES
 from aromatwin.devices.roles import EXTRAS
 from aromatwin.lab.scenario.model import MovesSection, Scenario
 

@@ -209,8 +209,8 @@ class Overnight(RuleBasedStateMachine):
     def mislead_a_counter(self, kind, pick, wait_s, for_s, shift):
         liquids = self.world.plan.liquids
         device, other = liquids[pick % len(liquids)], liquids[(pick + 1) % len(liquids)]
-        if kind == "swapped_addresses" and (self.world.started or not self.world.scenario.pumps.tube_ml):
-            # Only priming shows exchanged addresses at every resume. Unseen, they make the syringes wrong facts.
+        if kind == "swapped_addresses" and self.world.started:
+            # Only priming shows exchanged addresses. Exchanged after it, they make the syringes wrong facts.
             kind = "swapped_tubes"
         # A syringe that is wider than stated is a wrong fact too, except on a drain that its tip stops.
         size = {"blocked_tube": [0, 0.5], "bubble": [0.3, 2], "wrong_syringe": [0.5, 0.95]}.get(

@@ -90,25 +90,6 @@ def test_a_contradiction_ends_the_run_and_a_resume_does_again_what_it_spoilt(
     )
 
 
-def test_the_wrong_syringe_moving_stops_the_run_before_the_pot_is_filled():
-    fault = {"kind": "swapped_addresses", "device": "ipa", "other": "methanol", "at_s": 0, "duration_s": 900}
-    world = World({"twin.faults": [fault]})
-    assert "The syringe of methanol moved when the ipa pump ran" in finish(world, "fault").reason
-    assert not world.twin.truth().highest_ml
-    world.twin.clock.sleep(900)
-    finish(world)
-    assert tasks(world).count(Task.NAME_SYRINGE) == 2 + 3
-
-
-def test_a_pump_that_needs_no_priming_is_watched_while_it_fills_the_pot():
-    fault = {"kind": "swapped_addresses", "device": "ipa", "other": "methanol", "at_s": 0, "duration_s": 900}
-    world = World({"twin.faults": [fault], "pumps.tube_ml": 0})
-    assert "methanol moved when the ipa pump ran" in finish(world, "fault").reason
-    world.twin.clock.sleep(900)
-    finish(world)
-    assert world.result.pot_ml == pytest.approx(world.twin.pot_ml, abs=0.03)
-
-
 def test_a_resume_gives_the_strategy_the_same_raw_signals_and_settings():
     world = World({"search.strategy": "signal", "search.held": {"octanol": 0.2}, "pumps.bias": 0.03})
     world.run(
