@@ -41,12 +41,29 @@ def load_scenario(source: str | Path, changes: Mapping[str, object] | None = Non
         UserError: The file cannot be read, or a key is unknown, wrong or at odds with another. It names the key.
     """
     path = find_file(source, SHIPPED)
-    document = changed({"name": path.stem} | read_toml(path), changes or {})
+    document = changed({"name": path.stem} | read_scenario_document(path), changes or {})
     if "scenario" in document and "liquids" not in document:
         raise UserError(
             f"{source} is a sweep, not a scenario. Run it with: aromatwin sweep {source} --out DIR"
         )
     return parse_scenario(document, str(source), Path() if path.parent == SHIPPED else path.parent)
+
+
+def read_scenario_document(path: Path) -> Document:
+    """A scenario's keys, with those of its `[set]` table in their places."""
+    document = read_toml(path)
+    if "liquids" not in document or "set" not in document:
+        return document
+    if not isinstance(settings := document.pop("set"), dict):
+        raise UserError(f"{path}: set must be a table, as in [set] and then twin.channels = 6.")
+    for dotted, value in settings.items():
+        document = _merged(document, changed({}, {dotted: value}))
+    return document
+
+
+def _merged(document: Document, over: Document) -> Document:
+    both = (key for key in over if isinstance(over[key], dict) and isinstance(document.get(key), dict))
+    return document | over | {key: _merged(document[key], over[key]) for key in both}
 
 
 def parse_scenario(

@@ -24,7 +24,7 @@ from aromatwin.design.stocks import Bottle, Stocks
 from aromatwin.lab.rig.liquids import vapour_model
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.scenario.liquids import LiquidEntry, LiquidTable
-from aromatwin.lab.scenario.load import SHIPPED, Document, find_file, parse_scenario, read_toml
+from aromatwin.lab.scenario.load import SHIPPED, Document, find_file, parse_scenario, read_scenario_document
 from aromatwin.lab.scenario.model import MAX_LIQUIDS, Scenario
 
 POT_ML = 4.0
@@ -45,7 +45,7 @@ class Seeded:
 def read_rig(source: str) -> Scenario:
     """A scenario that may lack its target and first pot, since seeding replaces them."""
     path = find_file(source, SHIPPED)
-    document = read_toml(path)
+    document = read_scenario_document(path)
     liquids, pot = document.get("liquids"), document.get("pot", {})
     if isinstance(liquids, dict) and liquids and isinstance(pot, dict):
         document = _with_blanks(document, pot)

@@ -20,6 +20,7 @@ from aromatwin.lab.scenario.load import (
     find_file,
     parse,
     parse_scenario,
+    read_scenario_document,
     read_toml,
 )
 from aromatwin.lab.scenario.model import Scenario, TargetSection
@@ -121,7 +122,7 @@ def _scenario_document(name: str, sweep_path: Path) -> tuple[Document, Path]:
         path = beside if beside.is_file() else find_file(name, SHIPPED)
     except UserError as error:
         raise UserError(f"{sweep_path}: scenario: {error}") from None
-    document = {"name": path.stem} | read_toml(path)
+    document = {"name": path.stem} | read_scenario_document(path)
     document.pop("devices", None)
     return document, path.parent
 

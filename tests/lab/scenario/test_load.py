@@ -94,3 +94,12 @@ def test_an_absurd_setting_is_refused_in_a_line(setting):
 def test_settings_are_toml_or_text():
     settings = ["search.strategy=dopbo", "moves.drain_ratios=[0, 0.5]", "seed = 3"]
     assert parse_settings(settings) == {"search.strategy": "dopbo", "moves.drain_ratios": [0, 0.5], "seed": 3}
+
+
+def test_a_set_table_wins_over_the_file_key_by_key_and_loses_to_changes(tmp_path):
+    settings = 'pot.start_ml.ipa = 1.0\n"search.max_cycles" = 7\nseed = 5\nliquids.ipa.name = "ethanol"\n'
+    (path := tmp_path / "rig.toml").write_text(f"{TERNARY}\n[set]\n{settings}", encoding="utf-8")
+    scenario = load_scenario(path, {"seed": 6})
+    assert scenario.pot.start_ml == {"octanol": 0.8, "ipa": 1.0, "methanol": 2.4}
+    assert (scenario.search.max_cycles, scenario.seed, scenario.liquids["ipa"].name) == (7, 6, "ethanol")
+    assert list(scenario.liquids) == ["octanol", "ipa", "methanol"]
