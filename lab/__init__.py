@@ -10,15 +10,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from aromatwin.lab.planning.study import plan
     from aromatwin.lab.runs.record import Run, open_run
     from aromatwin.lab.runs.simulate import simulate
     from aromatwin.lab.scenario.load import load_scenario
 
-__all__ = ["Run", "load_scenario", "open_run", "simulate"]
+__all__ = ["Run", "load_scenario", "open_run", "plan", "simulate"]
 _HOMES = {
     "Run": "runs.record",
     "load_scenario": "scenario.load",
     "open_run": "runs.record",
+    "plan": "planning.study",
     "simulate": "runs.simulate",
 }
 

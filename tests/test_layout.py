@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "design": {"common", "recordings", "chemistry"},
     "lab": {"common", "recordings", "chemistry", "devices", "control", "twin", "design", "scenarios"},
 }
-STUDIES = {"calibration", "designing", "emulation", "seeding", "suggest", "sweeps", "validation"}
+STUDIES = {"calibration", "designing", "emulation", "planning", "seeding", "suggest", "sweeps", "validation"}
 LAB_LAYERS = [{"scenario"}, {"tables"}, {"rig"}, {"runs"}, STUDIES, {"pages"}, {"cli"}]
 """Each imports only from its own and earlier layers."""
 SOURCE = {

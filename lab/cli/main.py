@@ -15,6 +15,7 @@ from aromatwin.lab.cli import (
     export,
     init,
     inspect,
+    plan,
     report,
     reproduce,
     run,
@@ -35,6 +36,7 @@ app = typer.Typer(
 
 for command in (
     init.init,
+    plan.plan,
     run.run,
     run.resume,
     run.retract,

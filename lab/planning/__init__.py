@@ -1,0 +1,1 @@
+"""Asking the twin what a scenario will give, before anything is bought or dosed."""
