@@ -17,10 +17,13 @@ from aromatwin.recordings.times import UNIX_S, shows_clock, shows_date, tells_ti
 
 JUDGED_ROWS = 5_000
 MAX_GROUPS = 64
-_SAMPLING = {"1", "sample", "sampling", "exposure", "gas", "on", "open", "true", "high", "measure"}
+_SAMPLING = {
+    "1", "sample", "sampling", "exposure", "gas", "on", "open", "true", "high", "measure", "measurement",
+    "adsorption", "injection",
+}  # fmt: skip
 _PURGING = {
     "0", "purge", "purging", "baseline", "recovery", "air", "idle", "off", "closed", "false", "low", "flush",
-    "clean", "cleaning",
+    "flushing", "clean", "cleaning", "desorption", "delay",
 }  # fmt: skip
 _GROUP_WORDS = {"sensor", "channel", "ch", "heater", "step", "profile", "device", "node"}
 _REASONS = {"time": "another time", "counter": "a counter", "valve": "no valve's two positions"}
@@ -67,12 +70,15 @@ def columns_of(table: Table, layout: Layout) -> Columns:
     clocks = timed or [
         place for place in (*having("time"), *having("counter")) if _rises(table, place) or layout.time_format
     ]
+    for clock in clocks[:1]:
+        roles |= {place: "time" for place in having(None) if _keeps_pace(table, place, clock)}
     valves = flagged or [place for place in having("valve") if _is_valve(table, place, layout.sample_flag)]
     channels = channels or having(None)
     conditions = having("condition") if layout.conditions is None else conditions
     if not channels:
         raise table.error(
-            f"no column holds a sensor's signal. {table.listing} Name them with the layout key `channels`."
+            f"no column holds a sensor's signal. {table.listing} Name them with the layout key `channels`, "
+            "or if they were not told apart, give `separator`."
         )
     used = {*channels, *conditions, *valves[:1], *timed}
     reasons = _REASONS | {None: "not among `channels`", "condition": "not among `conditions`"}
@@ -229,6 +235,13 @@ def _ticks(table: Table, place: int) -> bool:
     first, last = (np.mean(part[part > 0]) if (part > 0).any() else 0 for part in np.array_split(steps, 2))
     even = np.mean(np.abs(steps - usual) <= usual / 4) > 0.9
     return bool(even or (len(steps) > 30 and np.mean(steps > 0) > 0.98 and abs(first - last) < 0.1 * first))
+
+
+def _keeps_pace(table: Table, place: int, clock: int) -> bool:
+    """A scanning meter writes the time again beside each channel."""
+    own, time = table.quantities(place).values[:100], table.quantities(clock).values[:100]
+    near = 2 * (time[-1] - time[0]) / len(time)
+    return bool(abs(own[-1] - time[-1]) < near and (np.abs(own - time) < near).all() and _ticks(table, place))
 
 
 def _is_valve(table: Table, place: int, sample_flag: str | int | None) -> bool:

@@ -34,6 +34,8 @@ PLAUSIBLE, CERTAIN = 0.97, 0.999
 """Shares of the signal's variation that exposures must explain."""
 SHARP = 7
 """How many times more a trace bends at a turn than between turns."""
+IN_TIME = {3: (1.25, 1.1), 4: (1.4, 1.15), 5: (2.0, 1.4)}
+"""By the number of peaks, how far their lengths and their periods may differ: wandering seldom keeps time for long."""
 SHORTEST_S = 1.5
 """Anything shorter is a flicker."""
 PUNCTUAL_S = 0.04
@@ -104,8 +106,10 @@ def find_exposures(time_s: Array, signal: Array, sniff: Sniff | None, rising: bo
         for found, width in trace.kinks()
         if (turns := _from_sample(trace, found, sniff, rising))
     ]
-    # The most peaks that stand up to a check; among equals, the width that suits their length.
-    candidates.sort(key=lambda one: (-(len(one[0]) // 2), len(one[0]), _misfit_of_width(*one)))
+    # The most peaks that stand up to a check; among equals, even ones, and then the width that suits their length.
+    candidates.sort(
+        key=lambda one: (-(len(one[0]) // 2), len(one[0]), not _are_even(one[0]), _misfit_of_width(*one))
+    )
     for turns, width in candidates:
         if median(np.diff(trace.at_s(turns))[::2]) < min(SHORTEST_S, sniff.sample_s / 2 if sniff else np.inf):
             continue
@@ -262,8 +266,11 @@ def _are_peaks(trace: SharedSignal, turns: list[Kink], width: int) -> bool:
     # Ripples on the baseline are no exposures while something far larger follows them.
     if np.abs(np.diff(trace.values[rows]))[::2].max() < 0.15 * np.ptp(trace.values[rows[0] :]):
         return False
-    regular = lengths.max() <= 1.25 * lengths.min() + 2
-    timed = len(lengths) > 2 and regular and periods.max() <= 1.1 * periods.min() + 2
+    regular = _are_even(turns)
+    timed = len(lengths) > 2 and all(
+        spans.max() <= slack * spans.min() + 2
+        for spans, slack in zip((lengths, periods), IN_TIME[min(len(lengths), 5)], strict=True)
+    )
     sharpness = _sharpness(trace, turns, width)
     if timed or (
         median(sharpness) > SHARP * (1 if regular else 2 if len(lengths) > 2 else 4)
@@ -273,6 +280,11 @@ def _are_peaks(trace: SharedSignal, turns: list[Kink], width: int) -> bool:
         if shares.min() > 0.8 and median(shares) > 0.93:
             return True
     return bool(regular and _explained(trace.time_s, trace.signal, trace.at_s(turns)) > PLAUSIBLE)
+
+
+def _are_even(turns: list[Kink]) -> bool:
+    lengths = np.diff([kink.row for kink in turns])[::2]
+    return bool(lengths.max() <= 1.25 * lengths.min() + 2)
 
 
 def _is_lone_peak(trace: SharedSignal, turns: list[Kink], width: int, sniff: Sniff | None) -> bool:

@@ -132,7 +132,10 @@ def target_features(table: Table, layout: Layout) -> Features | None:
         and (is_feature(name) or (table.holds_numbers(place) and not role_in_log(name)))
     ]
     if not columns:
-        raise table.error(f"it holds neither features nor a recording. {table.listing} Check the file.")
+        raise table.error(
+            f"it holds neither features nor a recording. {table.listing} "
+            "Check the file, or give the layout key `separator`."
+        )
     # A row copied from a history may still hold the amounts.
     return features_in(table, [name for name in columns if is_feature(name)] or columns)
 

@@ -31,7 +31,7 @@ class Layout(Section):
     """How a log is laid out. Every key that is left out is worked out from the log, where that is safe."""
 
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
-    separator: Literal[",", ";", "\t", " ", "|"] | None = None
+    separator: Literal[",", ";", "\t", " ", "|", "/", ":", "#", "&"] | None = None
     header: Annotated[list[str], Field(min_length=1)] | None = None
     """A name for every column, for a log that has none or has the wrong ones."""
     time_column: Column | None = None

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 ML_PER_UNIT = {"ml": 1.0, "ul": 1e-3, "l": 1e3, "cc": 1.0, "cm3": 1.0}
-SECONDS_PER_UNIT = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
+SECONDS_PER_UNIT = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0, "secs": 1.0, "min": 60.0, "h": 3600.0}
 G_PER_UNIT = {"g": 1.0, "mg": 1e-3, "kg": 1e3}
 CONDITION_UNITS = {
     **dict.fromkeys(["°c", "oc", "*c", "c", "degc", "k", "°f", "*f", "degf"], "temperature"),

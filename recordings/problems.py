@@ -1,5 +1,6 @@
 """What is amiss in a log that has been read, in words for its user."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -94,6 +95,15 @@ def _questions(samples: Samples, layout: Layout, recording: Recording, from_sign
             "It has no header, so every column of numbers but the time counts as a channel. "
             "If some are humidity or temperature, give `conditions` or `header`."
         )
+    if not (table.has_header or layout.channels) and len(samples.channels) > max(3 * len(table), 50):
+        yield "It has far more columns than rows. If each row is a channel, put its name in front of it."
+    for place in (place for place, why in ignored.items() if why == "text or empty" and not layout.channels):
+        texts = {cell for cell in table.cells(place)[:40] if isinstance(cell, str) and re.search(r"\d", cell)}
+        if len(texts) > min(len(table), 40) / 2:
+            yield (
+                f"{table.names[place]} is left out as text, but holds numbers that change, as in "
+                f"{max(texts)[:40]!r}. If they are wanted, give `separator`, or `time_column` and `time_format`."
+            )
     valves = [
         table.names[at] for at, why in ignored.items() if why in ("only 0 and 1", "no valve's two positions")
     ]
@@ -129,11 +139,16 @@ def _jumps(signal: Array) -> bool:
 
 
 def _swings(signal: Array) -> bool:
-    """Whether most channels go far from both the level that they begin at and the one that they end at."""
+    """Whether most live channels go far beyond both their first and their last level, or up and down repeatedly."""
     if len(signal) < 24:
         return False
-    blocks = np.nan_to_num(signal[: len(signal) // 12 * 12].reshape(12, -1, signal.shape[1]).mean(axis=1))
-    ends = blocks[[0, -1]]
+    count = min(len(signal) // 2, 36)
+    blocks = np.nan_to_num(
+        signal[: len(signal) // count * count].reshape(count, -1, signal.shape[1]).mean(axis=1)
+    )
+    ends, reach = blocks[[0, -1]], np.ptp(blocks, axis=0)
     beyond = np.maximum(blocks.max(axis=0) - ends.max(axis=0), ends.min(axis=0) - blocks.min(axis=0))
-    jitter = np.median(np.abs(np.nan_to_num(np.diff(signal, axis=0))), axis=0)
-    return bool(np.mean(beyond > np.maximum(np.ptp(ends, axis=0), 5 * jitter)) >= 0.5)
+    noise = 5 * np.abs(np.nan_to_num(np.diff(signal, axis=0))).mean(axis=0)
+    repeats = (np.abs(np.diff(blocks, axis=0)).sum(axis=0) > 3 * reach) & (reach > noise)
+    swings = repeats | (beyond > np.maximum(np.ptp(ends, axis=0), noise))
+    return bool(swings.any() and 2 * swings.sum() >= (reach > 0).sum())

@@ -21,6 +21,7 @@ from aromatwin.common.errors import UserError
 from aromatwin.common.files import decode
 from aromatwin.recordings.cells import Cell, decimal_marks, is_word, parse_number
 from aromatwin.recordings.formats import instrument_table, is_own_format, refuse_other_formats
+from aromatwin.recordings.roles import role_in_log
 from aromatwin.recordings.rows import (
     HEAD_ROWS,
     BadQuotes,
@@ -31,7 +32,7 @@ from aromatwin.recordings.rows import (
     is_comment,
     split_rows,
 )
-from aromatwin.recordings.sketches import is_labelled, labelled_rows, stamps_apart, unwrapped
+from aromatwin.recordings.sketches import bare_rows, is_labelled, labelled_rows
 from aromatwin.recordings.table import Table, like_thousands
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def read_log(path: Path, layout: "Layout | None" = None) -> Table:
             cut = max(start.rfind(end, 0, BULK_BYTES // 4) for end in (b"\n", b"\r"))
             text, encoding = _decode(path, start[: max(cut, 2) // 2 * 2], encoding, cut=True)
             lines = text.split("\n")[:HEAD_ROWS]
-            if not (is_own_format(text) or is_labelled(lines)) and stamps_apart(unwrapped(lines))[1] == lines:
+            if not (is_own_format(text) or is_labelled(lines)) and bare_rows(lines)[1] == lines:
                 source.seek(0)
                 with io.TextIOWrapper(source, encoding, errors="replace") as stream:
                     return _in_bulk(path, text, stream, layout)
@@ -115,7 +116,7 @@ def parse_log(path: Path, text: str, layout: "Layout | None" = None) -> Table:
         table = _assemble(path, rows, Header(tuple(names), 0), "")
         skipped = tuple((line, "remark") for line in remarks)
         return _renamed(replace(table, skipped=skipped, kind="labelled values"), layout)
-    stamps, lines = stamps_apart(unwrapped(lines))
+    stamps, lines = bare_rows(lines)
     head = "\n".join(lines[:HEAD_ROWS])
     separator = (layout and layout.separator) or find_separator(head)
     # Most logs are nothing but numbers below their header, and NumPy reads those ten times as fast.
@@ -131,6 +132,8 @@ def parse_log(path: Path, text: str, layout: "Layout | None" = None) -> Table:
                 return replace(table, columns=[*values.T.copy()], lines=range(first, len(lines) + 1))
     table = _log_table(path, _rows(path, "\n".join(lines), separator, MAX_ROWS + 1), separator, layout)
     if stamps:
+        if table.has_header and role_in_log(table.names[0]) == "time" and not any(table.columns[-1]):
+            table = replace(table, names=table.names[1:], columns=table.columns[:-1])  # It named the stamps.
         name = "time" if table.has_header and not table.find("time") else "monitor time"
         times = [stamps[line - 1] for line in table.lines]
         return replace(
@@ -187,9 +190,7 @@ def _rows(path: Path, text: str, separator: str, most: int | None = None) -> lis
     try:
         rows = list(islice(split_rows(text, separator), most))
     except BadQuotes as bad:
-        raise UserError(
-            f"{path}, line {bad.line}: a quotation mark is never closed, or a cell is too long. Mend it."
-        ) from None
+        raise UserError(f"{path}, {bad}") from None
     # Excel's hint at the separator, and the fence around a table copied from a web page.
     return [
         row for row in rows if not (len(row.cells) == 1 and str(row.cells[0]).startswith(("sep=", "```")))
@@ -222,7 +223,7 @@ def _log_table(
     path: Path, rows: Sequence[Row], separator: str, layout: "Layout | None", keep_empty: bool = False
 ) -> Table:
     """Remarks are left out. A damaged line stays as an empty row, since it took its place in time."""
-    header = _header(path, rows, is_log=True)
+    header = _header(path, rows := rows if keep_empty else _upright(rows), is_log=True)
     body, names = rows[header.first_row :], header.names
     usual = Counter(row.width for row in body).most_common(1)[0][0]
     if separator == " ":
@@ -274,6 +275,16 @@ def _log_table(
         raise UserError(f"{path} holds no rows of numbers. Is it the right file?")
     table = _assemble(path, kept, Header(names, 0), separator, keep_empty)
     return replace(table, skipped=tuple(skipped), kind="text" if separator else "workbook")
+
+
+def _upright(rows: Sequence[Row]) -> Sequence[Row]:
+    """A log that has a long row for each channel, behind its name, is turned. Its columns then count as lines."""
+    if not 1 < len(rows) < len(rows[0].cells) / 2 > FEW_ROWS or len({len(row.cells) for row in rows}) > 1:
+        return rows
+    names, *samples = zip(*(row.cells for row in rows), strict=True)
+    if len(set(names)) < len(names) or not all(map(is_word, names)) or any(map(is_word, samples[0])):
+        return rows
+    return [Row(line, cells, len(cells)) for line, cells in enumerate([names, *samples], 1)]
 
 
 def _names_in_rows(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[str, ...]:

@@ -24,9 +24,11 @@ FEATURE = rf"{'|'.join(PEAK_FEATURES + LEVEL)}|(?:f|feat|feature|p|param|paramet
 
 _NUMBERED = r"( ?(no|nr|n|num|number|id|index|count|#))?"
 _PATTERNS: dict[Role, str] = {
-    "time": r"(\w+ )?(time|timestamp|datetime|date|elapsed|zeit|uhrzeit|datum|temps|tempo|tiempo|fecha|waktu)"
+    "time": r"(\w+ )?(time|timestamp|datetime|date|elapsed|zeit|uhrzeit|datum|temps|tempo|tiempo|fecha|waktu"
+    r"|zaman|czas|время|시간)"
     r"( ?(time|stamp|elapsed|utc|s|h|us|μs|seconds|minutes|hours))*"
-    r"|t( s| h)?|at s|clock|year|month|days?|seconds?|secs?|minutes?|min|hours?|ms|millis|micros|時刻|時間|日時|时间",
+    r"|t( s| h)?|at s|clock|year|month|days?|seconds?|secs?|minutes?|min|hours?|ms|millis|micros"
+    r"|x value|\w*(時刻|時間|日時|时间)( 秒| 分)?",
     "counter": r"(cycle|step|iter|iteration|run|round|trial|experiment|exp|sample|blend|mixture|reading|measurement"
     rf"|row|repeat|replicate|batch|move|zyklus|schritt)s?{_NUMBERED}|no|nr|n|id|idx|index|number|#|unnamed \d+",
     "objective": r"f [zw]|distance|objective",
@@ -42,19 +44,21 @@ _NO_LIQUID = re.compile(
     r"|conductivity|mass|weight|yield|duration|wait|rpm|speed|dilution|ratio|concentration|turbidity|colou?r"
     r"|panell?ist|position|slot|lot|week|year|age|quality|result|level|signal|response|baseline)( \w+)?"
 )
+_HYGROMETER = "(dht|sht|aht|bme|bmp)"
 _CONDITIONS = {
-    "temperature": r"temp|temperatur[ae]?|temp[cf]|tmp|suhu|celsius|bath|dew ?point|\w*[温溫]度|t [cf]$",
-    "humidity": r"humidity|humid|humi|hum|rh|ah|r h|\w*feuchte|\w*feuchtigkeit|h?umedad|h?umidade|humidité"
-    r"|kelemba[bp]an|\w*[湿濕]度",
-    "pressure": r"pressure|press$|pres$|baro|\w*druck|presi[oó]n|気圧|气压",
-    "flow": r"flow$|flow ?rate|流量",
+    "temperature": r"temp|temperatur[ae]?|temp[cf]|tmp|suhu|celsius|bath|dew ?point|\w*[温溫]度|t [cf]$"
+    rf"|température|температура|sıcaklık|온도|{_HYGROMETER} t",
+    "humidity": r"humidity|humid|humi|humd|hum|rh|ah|r h|\w*feuchte|\w*feuchtigkeit|h?umedad|h?umidade|humidité"
+    rf"|kelemba[bp]an|\w*[湿濕]度|umidità|влажность|nem|습도|{_HYGROMETER} h",
+    "pressure": r"pressure|press$|pres$|baro|\w*druck|presi[oó]n|press(ão|ao|ion|ione)|tekanan|давление|気圧|气压",
+    "flow": r"flow$|flow ?rate|mfc|流量",
 }
 _IN_LOGS: dict[Role, str] = {
     "time": r"time|timestamp|date|datetime|clock|millis|uptime|epoch|unix|rtc",
     "counter": r"index|idx|id|counter|cycle|step|seq|sequence|packet|frame|entry|scan",
     "remark": r"label|tag|class|category|target|marker|flag|event|error|err|status|mode|enabled|accuracy|valid"
     r"|stable|checksum|crc|heater|set ?point|set|battery|batt|vbat|vcc|vref|supply|rssi|altitude|latitude"
-    r"|longitude|lat|lon|pump|fan|relay|motor|pwm|led|heat|idac",
+    r"|longitude|lat|lon|pump|fan|relay|motor|pwm|led|heat|idac|dt|interval|lux|light|digits|alarm",
 }
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import accumulate, islice, zip_longest
 from typing import NamedTuple
 
+from aromatwin.common.errors import UserError
 from aromatwin.recordings.cells import Cell, as_text, is_gap, is_word, parse_number
 from aromatwin.recordings.names import UNITS, split_unit, unit_key
 
@@ -37,9 +38,11 @@ class Header:
     """How many it takes itself."""
 
 
-class BadQuotes(Exception):
+class BadQuotes(UserError):
+    """The message names the line, and leaves the file to the caller."""
+
     def __init__(self, line: int) -> None:
-        self.line = line
+        super().__init__(f"line {line}: a quotation mark is never closed, or a cell is too long. Mend it.")
 
 
 def trimmed(cells: list[Cell]) -> list[Cell]:
@@ -157,6 +160,8 @@ def find_header(rows: Sequence[Row], is_log: bool = False) -> Header:
     names[0] = re.sub(r"^# +(?=\S)", "", names[0])
     if names[0] == "#" and len(names) == len(body) + 1:
         del names[0]
+    if is_log and row and len(head[row - 1]) > 2:
+        names = _told_apart(names, head[row - 1])
     if row + 1 < len(head) and _is_units(head[row + 1]):
         units = [_unit_in(cell) for cell in head[row + 1]]
         pairs = zip_longest(names, units, fillvalue="")
@@ -167,6 +172,17 @@ def find_header(rows: Sequence[Row], is_log: bool = False) -> Header:
             2,
         )
     return Header(tuple(names), row + 1, tuple(numeric))
+
+
+def _told_apart(names: list[str], above: Sequence[Cell]) -> list[str]:
+    """Names that repeat take the word above them, or above the nearest column before, as in merged cells."""
+    words = [*map(as_text, above), *[""] * len(names)]
+    groups = accumulate(words, lambda before, own: own or before)
+    joined = [
+        f"{group} {name}" if names.count(name) > 1 else name
+        for name, group in zip(names, groups, strict=False)
+    ]
+    return joined if len(set(joined)) == len(joined) and all(names[1:]) else names
 
 
 def is_comment(cells: Sequence[Cell]) -> bool:

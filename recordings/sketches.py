@@ -9,12 +9,17 @@ from aromatwin.recordings.names import UNITS, unit_key
 from aromatwin.recordings.rows import Row
 
 _STAMP = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T])?\d\d?:\d\d:\d\d(?:[.,]\d+)?"
-_MONITOR = re.compile(rf"^[ \t]*(?:({_STAMP}) ?->|\[({_STAMP})\]) ?", re.MULTILINE)
+_VALUES = r"[\[(]?[-+\d.eE]+(?:(?:[,;] ?[-+\d.eE]+){2,}|(?<=\.\d)\d*[,;] ?[-+\d.eE]+)[\]),;]?\s*$"
+_MONITOR = re.compile(
+    rf"^[ \t]*(?:({_STAMP}) ?->|\[({_STAMP}|\w{{3}} \w{{3}} \d\d {_STAMP} \d{{4}})\]"
+    rf"|({_STAMP})(?:[-:> \t]+[A-Za-z]+)*[-:>|]?(?:[ \t]+[-:>|])?[ \t]+(?={_VALUES})) ?"
+)
+"""A time before the line: with an arrow, in brackets, or set off otherwise than the values are from each other."""
 _OPENING = re.compile(r"(?:b['\"]|[<\[({$])*")
 _CLOSING = re.compile(r"(?:\\[rn]|[,;| \t])*(?:\\[rn]|[>\])}'#*!$]|(?<=[, \t]);)+$|(?<=\d);$")
 _LEAD = re.compile(rf"\W*({_STAMP}|\d+(?:\.\d+)?(?=[,;\s]))?")
 _LABELLED = re.compile(
-    r"(?P<label>[^\W\d][^:=,;|\t\"{}]{0,60}?)\"?\s{0,9}[:=]\s{0,9}\"?"
+    r"(?P<label>[^\W\d][^:=,;|\t\"'{}]{0,60}?)[\"']?\s{0,9}[:=]\s{0,9}[\"']?"
     rf"(?P<value>{_STAMP}|[+-]?\d+(?:\.\d+|,\d+(?![.\d]|,\d))?(?:[eE][+-]?\d+)?|nan|inf|ovf)"
     r"(?: ?(?P<unit>[^\d\s:=,;|\"}]{1,6})(?=\s*$|\s*[,;|]|\s+[^\s:=]{2}))?"
 )
@@ -26,27 +31,31 @@ def sample_of(lines: Sequence[str]) -> list[str]:
     return [line.strip()[:2000] for line in filled[len(filled) // 2 :][-20:]]
 
 
-def unwrapped(lines: list[str]) -> list[str]:
+def _unwrapped(lines: list[str]) -> list[str]:
     """Without the marks that open and close every row, as in `<1,2,3>` or `1,2,3,;`."""
-    sample = [_MONITOR.sub("", line) for line in sample_of(lines)]
+    sample = sample_of(lines)
     opening, closing = (
         _usual([match[0] if (match := find(line)) else "" for line in sample])
         for find in (_OPENING.match, lambda line: _CLOSING.search(line[-20:]))
     )
     if opening:
-        pattern = re.compile(rf"(^\s*|-> ){re.escape(opening)}(?!{_STAMP}\])")
-        lines = [pattern.sub(r"\1", line, count=1) for line in lines]
+        lines = [line.lstrip(" ").removeprefix(opening) for line in lines]
     if closing and not (closing == ";" and sample[-1].count(";") > 1):
         lines = [line.rstrip().removesuffix(closing) for line in lines]
     return lines
 
 
-def stamps_apart(lines: list[str]) -> tuple[list[str] | None, list[str]]:
-    """The time that a serial monitor put before each line, if it did, and the lines without it."""
+def bare_rows(lines: list[str]) -> tuple[list[str] | None, list[str]]:
+    """The time that a serial monitor put before each line, if it did; and the lines without it, or marks."""
+    stamps, lines = _stamps_apart(lines)
+    return stamps, _unwrapped(lines)
+
+
+def _stamps_apart(lines: list[str]) -> tuple[list[str] | None, list[str]]:
     if not _usual([bool(_MONITOR.match(line)) for line in sample_of(lines)]):
         return None, lines
     matches = [_MONITOR.match(line) for line in lines]
-    stamps = [match[1] or match[2] if match else "" for match in matches]
+    stamps = [match[1] or match[2] or match[3] if match else "" for match in matches]
     return stamps, [
         line[match.end() :] if match else line for line, match in zip(lines, matches, strict=True)
     ]

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,7 +22,8 @@ UNIX_S = 0.94e9, 4.1e9
 """From the year 2000 to 2100. Times in this range are dates, and all others count from some start."""
 _SPREADSHEET_EPOCH_S = -25_569 * DAY_S
 _SPELT_OUT = {
-    "second": "s", "seconds": "s", "secs": "s", "minutes": "min", "hours": "h", "hr": "h",
+    "second": "s", "seconds": "s", "secs": "s", "秒": "s", "detik": "s",
+    "minute": "min", "minutes": "min", "mins": "min", "分": "min", "hour": "h", "hours": "h", "hr": "h",
     "millis": "ms", "milliseconds": "ms", "msec": "ms", "micros": "us", "μs": "us",
 }  # fmt: skip
 _DATE = re.compile(
@@ -29,6 +31,23 @@ _DATE = re.compile(
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [A-Za-z]{3,9} \d{4}"
 )
 _TIME_OF_DAY = re.compile(r"(\d{1,6}):(\d\d)(?::(\d\d?))?(?:[.,:](\d+))?")
+
+
+_WAYS = (("ISO8601", False), (None, False), (None, True))
+"""A format for pandas, and whether the day comes first."""
+_RESPELLINGS = (
+    (r"(\d{4})年 ?(\d\d?)月 ?(\d\d?)日", r"\1-\2-\3 "),
+    (r"(上午|午前) ?([\d:.]+)", r"\2 AM"),
+    (r"(下午|午後) ?([\d:.]+)", r"\2 PM"),
+    (r"^([^:]*\d)[_ T](\d\d)([-_.])(\d\d)\3(\d\d)\b", r"\1 \2:\4:\5"),
+    (r"^(\d\d)\.(\d\d)\.(\d\d)$", r"\1:\2:\3"),
+    (r"(?<=\d)(?:_| - )(?=\d\d?:)", " "),
+    (r"(?<=:\d\d:\d\d):(\d{3})$", r".\1"),
+    (r"(?<=:\d\d),(?=\d)", "."),
+    (r"^0 days,? ", ""),
+)
+"""Ways of writing a moment that pandas does not read, each with one that it does."""
+_SHOWS_CLOCK = re.compile(r"\d:\d\d|\d{4}([-_./]?)\d\d\1\d\d[_ T]\d\d([-_.])\d\d\2\d\d")
 
 
 def time_columns(table: Table) -> list[int]:
@@ -48,14 +67,28 @@ def tells_time(table: Table, place: int) -> bool:
 def shows_clock(table: Table, place: int) -> bool:
     # A workbook gives midnight as the time of a bare date.
     cells = _first_texts(table, place)
-    return 2 * sum(bool(re.search(r"\d:\d\d", cell)) for cell in cells) > len(cells) and not shows_date(
-        table, place
-    )
+    clocks = sum(bool(_SHOWS_CLOCK.search(cell)) for cell in cells)
+    return (2 * clocks > len(cells) and not shows_date(table, place)) or _is_dotted_clock(table, place)
 
 
 def shows_date(table: Table, place: int) -> bool:
     cells = _first_texts(table, place)
-    return bool(cells) and all(map(_DATE.fullmatch, cells))
+    return bool(cells) and all(map(_DATE.fullmatch, cells)) and not _is_dotted_clock(table, place)
+
+
+def stamp_s(text: str) -> float | None:
+    """Unix time of one date with its time of day. None for a placeholder, such as LabVIEW's 1904."""
+    (text,) = _respelt([text.strip()])
+    if plain := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?) +(\d\d?):(\d\d):(\d\d(?:\.\d+)?)", text):
+        # The usual form is not worth the time that pandas takes.
+        year, month, day, hour, minute = map(int, plain.groups()[:5])
+        try:
+            time_s = datetime(year, month, day, hour, minute, tzinfo=UTC).timestamp() + float(plain[6])
+        except ValueError:
+            return None
+    else:
+        time_s = float(_stamps_s([text], _WAYS, None)[0]) if _DATE.search(text) else np.nan
+    return time_s if UNIX_S[0] < time_s < UNIX_S[1] else None
 
 
 def is_dated(time_s: Array) -> bool:
@@ -104,6 +137,20 @@ def _first_texts(table: Table, place: int) -> list[str]:
     return [cell for cell in table.cells(place)[:5] if isinstance(cell, str) and cell]
 
 
+def _is_dotted_clock(table: Table, place: int) -> bool:
+    """`10.59.01` is a time of day if its last part runs on from row to row. A date's year would not."""
+    cells = _first_texts(table, place)
+    dotted = all(re.fullmatch(r"[0-2]\d\.[0-5]\d\.[0-5]\d", cell) for cell in cells)
+    return dotted and len({cell[-2:] for cell in cells}) > 2 and len({cell[:2] for cell in cells}) < 3
+
+
+def _respelt(texts: list[str]) -> list[str]:
+    for pattern, plain in _RESPELLINGS:
+        if any(re.search(pattern, text) for text in texts[:: len(texts) // 50 + 1]):
+            texts = [re.sub(pattern, plain, text) for text in texts]
+    return texts
+
+
 def _unit_s(table: Table, place: int) -> float | None:
     if unit_s := _named_unit_s(table.names[place]):
         return unit_s
@@ -129,18 +176,18 @@ def _named_unit_s(name: str) -> float | None:
 
 
 def _clock_s(table: Table, place: int, near_s: float | None) -> Array:
-    texts, first = [*map(str, table.cells(place))], _first_texts(table, place)[-1]
-    if re.search(r":\d\d,\d", first):
-        texts = [text.replace(",", ".") for text in texts]
-    ways = [("ISO8601", False), (None, False), (None, True)]
+    texts = [*map(str, table.cells(place))]
+    if shows_clock(table, place):
+        texts = _respelt(texts)
+    first = next(filter(None, texts[4::-1]), "")
     if not re.fullmatch(r"[\d:.,]+( ?[ap]m)?", first, re.IGNORECASE) or ":" not in first:
-        return _stamps_s(texts, ways, near_s)
+        return _stamps_s(texts, _WAYS, near_s)
     if first[-1].isalpha():
-        time_s = _stamps_s([f"2000-01-01 {text}" for text in texts], ways, None) % DAY_S
+        time_s = _stamps_s([f"2000-01-01 {text}" for text in texts], _WAYS, None) % DAY_S
     else:
         time_s = np.array([_time_of_day_s(text) for text in texts])
     if dates := [other for other in range(len(table.names)) if shows_date(table, other)]:
-        return time_s + _stamps_s([*map(str, table.cells(dates[0]))], ways, near_s)
+        return time_s + _stamps_s([*map(str, table.cells(dates[0]))], _WAYS, near_s)
     # Excel's 59:59.9 comes round every hour.
     return _past_midnight(time_s, 3600 if re.fullmatch(r"\d+:\d\d[.,]\d+", first) else DAY_S)
 
@@ -179,6 +226,8 @@ def _stamps_s(texts: list[str], ways: Sequence[tuple[str | None, bool]], near_s:
         return int(np.isnan(time_s).sum()), float(np.ptp(known_s or [0]))
 
     series = pd.Series(texts, dtype=str)
-    if re.match(r"\d{4}\D", texts[len(texts) // 2]):  # The year is never followed by the day.
+    if re.match(r"\d{4}\D", usual := texts[len(texts) // 2]):  # The year is never followed by the day.
         ways = [way for way in ways if not way[1]]
+    elif re.match(r"\d\d?\.\d\d?\.", usual):  # Whoever writes dots puts the day first.
+        ways = [way for way in ways if way[1]] or ways
     return read(series, *min(ways, key=misfit))

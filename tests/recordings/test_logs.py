@@ -46,6 +46,27 @@ KINDS = {
     "labels and settings": ("T,No,time,MQ2,Label_Tag,MQ3,heater (V),fan\n", "24,{t},{t},{a},2,{b},5,1"),
     "a row for each value": ("time,sensor,value\n", "{t},MQ2,{a}\n{t},MQ3,{b}\n{t},humidity,40"),
     "LabVIEW without times": (LVM.format("No") + "X_Value\tMQ2\tMQ3\tComment\n", "\t{ca}\t{cb}"),
+    "a terminal's time before a tab": ("time,MQ2,MQ3\n", "{at}\t{a},{b}"),
+    "Python's logging": ("MQ2,MQ3\n", "{at},000 - INFO - [{a}, {b}]"),
+    "a printed dict": ("", "{{'time': {unix}, 'MQ2': {a}, 'MQ3': {b}}}"),
+    "a time beside each channel": ("t1 (s),MQ2,t2,MQ3\n", "{t},{a},{t}.1,{b}"),
+    "LabVIEW without a segment's header": (
+        LVM.format("One").partition("\t\nChannels")[0] + "X_Value\tMQ2\tMQ3\tComment\n",
+        "{t},0\t{ca}\t{cb}",
+    ),
+    "LabVIEW with a special block, saved by a spreadsheet": (
+        LVM.format("One").replace("X0", "***Start_Special***\n\n7\n***End_Special***\nX0").replace("\t", ";")
+        + "X_Value;MQ2;MQ3;Comment;;\n",
+        "{t};{ca};{cb};;;",
+    ),
+    "LabVIEW with a clock among its channels": (
+        LVM.format("No") + "X_Value\tTime (ms)\tMQ2\tMQ3\tComment\n",
+        "\t{t}000\t{ca}\t{cb}",
+    ),
+    "LabVIEW with a header for each row": (
+        LVM.format("No").partition("\t\nChannels")[0],
+        "\t\nChannels\t2\nDate\t{at:%Y/%m/%d}\nTime\t{at:%X},0\nX_Value\tMQ2\tMQ3\n\t{ca}\t{cb}",
+    ),
     "LabVIEW with a time each": (
         LVM.format("Multi") + "X_Value\tMQ2\tX_Value\tMQ3\tComment\n",
         "{t}\t{ca}\t{t}\t{cb}",
@@ -176,3 +197,66 @@ def test_a_set_concentration_and_a_file_of_several_samples_are_pointed_out(read)
 def test_an_index_that_goes_up_and_down_is_a_channel(read):
     log = read("index,t,VOC Index,NH3 conc\n" + rows("{t},{t},{a:.0f},{b}"))
     assert log.recording.channels == ("VOC Index", "NH3 conc")
+
+
+def test_labview_has_no_date_in_1904_and_counts_its_seconds_from_then(read):
+    undated = LVM.format("One").replace("2024/03/05", "1904/01/01") + "X_Value\tMQ2\tMQ3\tComment\n"
+    assert read(undated + rows("{t}\t{ca}\t{cb}")).samples.clock.unix_s is None
+    since_1904 = "".join(f"{3792527941 + t}\t{A[t]}\t{B[t]}\n" for t in ROWS)
+    assert read(undated + since_1904).samples.clock.unix_s == 1709683141
+
+
+def test_labview_names_a_unit_once_and_its_comments_can_show_the_valve(read):
+    head = LVM.format("One").replace("X0", "Y_Unit_Label\tmV\tmV\t\nX0") + "X_Value\tMQ2 (mV)\tMQ3\tComment\n"
+    body = "".join(f"{t}\t{A[t]}\t{B[t]}\t{'in' if 20 <= t < 60 else 'out'}\n" for t in ROWS)
+    log = read(head + body.replace("\n30\t", "\npaused\n30\t"), flag_column="Comment", sample_flag="in")
+    assert log.recording.labels == ("MQ2 (mV)", "MQ3 (mV)")
+    assert "from column Comment; 1 line skipped (remark: 46)" in log.summary
+
+
+def test_pen3_may_have_a_local_date_spaces_in_names_and_a_section_after_its_rows(read):
+    head = "; by WinMuster\n" + NOS.replace("2024/3/5", "5.3.2024").replace("MQ", "MQ ")
+    log = read(head + "1\t2\n" + rows("{ca}\t{cb}\t1,7\t0\t{t}") + "[End]\n7\t7\t7\t7\t7\n", rate_hz=1.0)
+    assert_is_the_signal(log.recording, ("MQ 2", "MQ 3"))
+    assert log.samples.clock.unix_s == 1709683141
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "{at:%Y-%m-%d_%H-%M-%S}",
+        "{at:%d.%m.%Y - %X}",
+        "{at:%Y/%m/%d %X}:000",
+        "{at:%Y}年{at:%m}月{at:%d}日 {at:%X}",
+        "{at:%d.%m.%Y};{at:%H.%M.%S}",
+    ],
+)
+def test_loggers_ways_of_writing_a_moment_give_one_date(read, stamp):
+    log = read(rows(stamp + ";{a};{b}"))
+    assert_is_the_signal(log.recording, ("ch1", "ch2"))
+    assert log.samples.clock.unix_s == 1709683141
+
+
+def test_a_column_named_minute_is_in_minutes(read):
+    assert read("minute,MQ2,MQ3\n" + rows("{t},{a},{b}")).rate_hz == pytest.approx(1 / 60)
+
+
+def test_a_row_for_each_channel_is_turned_and_two_rows_of_names_are_joined(read):
+    lying = (",".join(map(str, row)) for row in (["time", *ROWS], ["MQ2", *A], ["MQ3", *B]))
+    assert_is_the_signal(read("\n".join(lying)).recording)
+    assert_is_the_signal(read(",MQ2,MQ3\nt,Rs,Rs\n" + rows("{t},{a},{b}")).recording, ("MQ2 Rs", "MQ3 Rs"))
+
+
+def test_numbers_that_are_stuck_in_text_are_not_dropped_in_silence(read):
+    assert "VOC is left out as text" in read("t,VOC,MQ3\n" + rows("{t},~{a},{b}")).problems[0]
+    assert_is_the_signal(read("t/MQ2/MQ3\n" + rows("{t}/{a}/{b}"), separator="/").recording)
+
+
+def test_five_slow_peaks_that_were_timed_by_hand_are_found(read):
+    """The sensor is coarse, and never levels off or recovers."""
+    spans_s = [(20, 50), (100, 142), (185, 213), (258, 294), (340, 373)]
+    level, lines = 0.0, ["t,MQ2,MQ3"]
+    for t in range(420):
+        level += (any(start <= t < end for start, end in spans_s) - level) / 30
+        lines.append(f"{t},{round(40 * level + t / 50)},{round(25 * level)}")
+    assert read("\n".join(lines)).recording.edges_s == pytest.approx(np.ravel(spans_s), abs=5)
