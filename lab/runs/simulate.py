@@ -8,7 +8,7 @@ from aromatwin.control import events as ev
 from aromatwin.control.context import Listener, RunContext
 from aromatwin.control.journal import Scratch
 from aromatwin.control.plan import Plan
-from aromatwin.devices.roles import EXTRAS, ROLES, DevicesSection
+from aromatwin.devices.roles import ROLES, DevicesSection
 from aromatwin.lab.rig.assemble import open_rig
 from aromatwin.lab.rig.twin import estimates
 from aromatwin.lab.runs.earlier import earlier_readings, require_twins_channels
@@ -31,7 +31,7 @@ def simulate(scenario: Scenario, plan: Plan | None = None) -> Run:
     Raises:
         UserError: The scenario cannot be simulated, or a file that it names cannot be read.
     """
-    scenario = scenario.model_copy(update={"devices": _all_simulated(scenario.devices)})
+    scenario = on_twin(scenario)
     plan = plan or plan_for(scenario)
     if plan.strategy != "signal" and not hasattr(plan.strategy, "choose_freely") and scenario.moves_freely:
         plan = replace(plan, guard=replace(plan.guard, limits=scenario.lattice))
@@ -54,13 +54,25 @@ def simulate(scenario: Scenario, plan: Plan | None = None) -> Run:
     )
 
 
-def _all_simulated(devices: DevicesSection | None) -> DevicesSection | None:
-    """A device that the rig lacks is missing from its twin too."""
-    if devices is None or set(devices.absent) <= set(EXTRAS):
-        return None
+def on_twin(scenario: Scenario) -> Scenario:
+    """The same rig with every device simulated.
+
+    Each pump keeps its own sizes, and a device that the rig lacks is missing from its twin too. A stirrer stands
+    in for a person who swirls the pot.
+    """
+    if (devices := scenario.devices) is None:
+        return scenario
     twin = {"driver": "twin"}
-    present = dict.fromkeys(["drain", *(key for key in ROLES if key not in devices.absent)], twin)
-    return DevicesSection.model_validate({"pumps": dict.fromkeys(devices.pumps, twin), **present})
+
+    def pump(liquid: str | None) -> dict[str, object]:
+        size = scenario.pump_size(liquid)
+        sizes = {key: getattr(size, key) for key in ("syringe_ml", "rate_ml_per_min", "tube_ml")}
+        return twin | sizes | {"error_ul": 1000 * size.error_ml}
+
+    present = [key for key in ROLES if key not in devices.absent or (key == "stirrer" and devices.swirled)]
+    tables = {"pumps": {liquid: pump(liquid) for liquid in devices.pumps}, "drain": pump(None)}
+    simulated = DevicesSection.model_validate(tables | dict.fromkeys([*present, "operator"], twin))
+    return scenario.model_copy(update={"devices": simulated})
 
 
 def truth_keeper(pot_ml: Callable[[], dict[str, float]]) -> Listener:

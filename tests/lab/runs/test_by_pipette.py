@@ -7,6 +7,7 @@ from aromatwin.control.requests import mixture
 from aromatwin.devices.interfaces import Task
 from aromatwin.lab.runs.drive import resume_run, start_run
 from aromatwin.lab.runs.record import read_run
+from aromatwin.lab.runs.simulate import on_twin, simulate
 from aromatwin.lab.scenario.load import load_scenario
 
 MANUAL, TWIN = {"driver": "manual"}, {"driver": "twin"}
@@ -96,3 +97,12 @@ def test_a_run_by_pipette_never_talks_of_pumps(person, tmp_path):
 
 def test_a_trace_is_asked_for_with_its_digits():
     assert mixture({"thiol": 0.00040126, "water": 3.9996}) == "0.000401 mL thiol, 4.000 mL water"
+
+
+def test_the_twin_of_a_pipette_rig_mixes_the_pot_and_keeps_the_pipettes_error():
+    devices = {key: entry for key, entry in DEVICES.items() if key != "stirrer"}
+    scenario = load_scenario("ternary", SCENARIO | {"devices": devices})
+    simulated = on_twin(scenario)
+    assert simulated.devices.stirrer.simulated
+    assert simulated.pump_size("ipa").error_ml == scenario.pump_size("ipa").error_ml == 0.007
+    assert simulate(scenario).result["outcome"] == "out_of_cycles"
