@@ -226,14 +226,19 @@ def _brief(context: RunContext) -> None:
         context.rig.operator.tell(text)
 
 
+def _needs_last_look(state: RunState, outcome: ev.Outcome, reason: str) -> bool:
+    """The operator comes at the end anyway, so this level check costs no visit."""
+    inventory, estimate = state.inventory, state.progress.estimate
+    if outcome not in ev.UNFINISHED:
+        # A drain that failed in silence would make the recipe wrong.
+        return inventory.drain_unweighed and inventory.level.ceiling_ml > inventory.level.high_ml
+    # Where the readings contradict the doses or a known blend, the level shows whether a pump is the cause.
+    contradicted = outcome == "fault" and estimate is not None and reason == estimate.cause
+    return contradicted and not (state.plan.balance or state.plan.by_pipette or inventory.just_looked)
+
+
 def _end(context: RunContext, outcome: ev.Outcome, reason: str, shutdown: Shutdown) -> ev.Ended:
-    inventory = context.state.inventory
-    # A drain that failed in silence would make the recipe wrong, and the operator comes to bottle anyway.
-    if (
-        outcome not in ev.UNFINISHED
-        and inventory.drain_unweighed
-        and inventory.level.ceiling_ml > inventory.level.high_ml
-    ):
+    if _needs_last_look(context.state, outcome, reason):
         try:
             if shutdown.interrupted:
                 raise KeyboardInterrupt
@@ -242,9 +247,7 @@ def _end(context: RunContext, outcome: ev.Outcome, reason: str, shutdown: Shutdo
         except (RigFailure, JournalError) as error:
             outcome, reason = "fault", str(error)
         except (DeviceError, KeyboardInterrupt):
-            reason += (
-                " The pot's level was not checked at the end, so a blocked drain would have gone unseen."
-            )
+            reason += " The pot's level was not checked at the end, so a blocked tube would have gone unseen."
     if shutdown.failures:
         reason += f" Switch off by hand what did not confirm: {'; '.join(shutdown.failures)}."
     ended = ev.Ended(

@@ -1,6 +1,7 @@
 """The liquid in the syringes, in the pot and on its way, added up from the journal's events."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal
 
 from aromatwin.control import events as ev
@@ -12,6 +13,14 @@ from aromatwin.devices.interfaces import POT_POSITION, Request, Task
 
 PRESENTING = (Task.PRESENT_TARGET, Task.PRESENT_BLEND, Task.PRESENT_POT)
 _UNKNOWN_VIAL = Request(Task.ADJUST, "")
+
+
+@dataclass(frozen=True)
+class WrongLevel:
+    seen_ml: float
+    bound_ml: float
+    """The nearest level that the journal allows."""
+    resumed: bool
 
 
 class Inventory:
@@ -37,8 +46,6 @@ class Inventory:
         self.travel_ml: dict[str | None, float] = {}
         """What each plunger has left. A syringe is missing until the operator has said."""
         self.moved_ml = dict.fromkeys(guard.syringes, 0.0)
-        self._unchecked_ml: dict[str | None, float] = {}
-        """What each pump has moved in or out of the pot since its level was last known."""
         self.armed: ev.Armed | None = None
         self.priming = Priming(guard)
         self.due: dict[ev.Purpose, list[Stroke]] = {
@@ -51,8 +58,8 @@ class Inventory:
         self.drain_unweighed = False
         """Since the level was last known."""
         self.pot_known = not plan.mixed_by_hand
-        self.level_disputed: str | None = None
-        """How the last level check contradicted the journal, until the run has ended on it."""
+        self.level_disputed: WrongLevel | ev.Weighing | None = None
+        """The level check or the weighing that contradicted the journal, until the run has ended on it."""
         self.just_looked = self.fresh_pot = self.must_look = self.level_queried = self._resumed = False
         self._forget_syringes()
 
@@ -145,7 +152,6 @@ class Inventory:
         else:
             self.level = self._guard.after_stroke(self.level, liquid, least_ml, most_ml)
             self.drain_unweighed |= liquid is None
-        self._unchecked_ml[liquid] = self._unchecked_ml.get(liquid, 0.0) + stroke.volume_ml
         self.just_looked, due = False, self.due[stroke.purpose]
         # Filling the first pot makes up a shortfall. A move never does: each of its strokes is started once.
         if stroke.complete or stroke.purpose == "move":
@@ -158,7 +164,7 @@ class Inventory:
 
     def _heed(self, weighing: ev.Weighing) -> None:
         if weighing.wrong_since_s is not None:
-            self.level_disputed = weighing.problem
+            self.level_disputed = weighing
             self._set_up_again()
         elif weighing.problem:
             # The rest of the move was planned on this stroke.
@@ -168,7 +174,7 @@ class Inventory:
             self.just_looked = True
 
     def _know_level(self, level: Level) -> None:
-        self.level, self._unchecked_ml, self.drain_unweighed = level, {}, False
+        self.level, self.drain_unweighed = level, False
 
     def _set_up_again(self) -> None:
         self.pot_known = False
@@ -217,35 +223,14 @@ class Inventory:
                 self._look(answer_ml)
 
     def _look(self, seen_ml: float) -> None:
-        seen = self._guard.after_look(seen_ml)
-        dispute = self._contradiction(seen_ml, seen)
-        self.level_queried = self.must_look = dispute is not None and not self.level_queried
-        if not self.level_queried:
-            self.level_disputed, self.just_looked, self._resumed = dispute, True, False
-            self._know_level(seen)
-            if dispute:
-                self.pot_known = False
-                self._forget_syringes()
-
-    def _contradiction(self, seen_ml: float, seen: Level) -> str | None:
-        if seen.low_ml > self.level.high_ml:
-            bound, gap_ml = f"at most {self.level.high_ml:.3g}", seen.low_ml - self.level.high_ml
-            cause = (
-                "The drain may be blocked or its tip above the liquid, or a syringe may have another bore."
-            )
-        elif seen.high_ml < self.level.low_ml:
-            bound, gap_ml = f"at least {self.level.low_ml:.3g}", self.level.low_ml - seen.high_ml
-            cause = (
-                "Look for a leak, a dosing tube that is blocked, loose or full of air, "
-                "and a syringe of another bore."
-            )
-        else:
-            return None
-        moved = sorted(self._unchecked_ml.items(), key=lambda pump: -pump[1])
-        if suspects := [f"{self._guard.name(liquid)} ({ml:.2g} mL)" for liquid, ml in moved if ml >= gap_ml]:
-            cause += f" These have moved enough to explain it: {', '.join(suspects)}."
-        if self._plan.by_pipette:
-            cause = "If a volume was typed wrongly, correct it with `aromatwin amend`."
-        if self._resumed:
-            cause = f"The journal may be an older copy, or the pot was handled while the run stood. {cause}"
-        return f"The pot holds {seen_ml:.3g} mL, but should hold {bound} mL. {cause}"
+        seen, level = self._guard.after_look(seen_ml), self.level
+        fits = seen.low_ml <= level.high_ml and level.low_ml <= seen.high_ml
+        self.level_queried = self.must_look = not fits and not self.level_queried
+        if self.level_queried:
+            return
+        if not fits:
+            bound_ml = min(max(seen_ml, level.low_ml), level.high_ml)
+            self.level_disputed = WrongLevel(seen_ml, bound_ml, self._resumed)
+            self._set_up_again()
+        self.just_looked, self._resumed = True, False
+        self._know_level(seen)

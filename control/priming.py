@@ -30,7 +30,7 @@ class Priming:
     @property
     def unnamed(self) -> str | None:
         """The liquid whose pump has moved, while the operator has yet to say which syringe that was."""
-        return self._stroke and self._stroke.liquid
+        return self._stroke.liquid if self._stroke else None
 
     def start_again(self) -> None:
         self.due = [

@@ -13,6 +13,7 @@ import numpy as np
 
 from aromatwin.common.arrays import Array
 from aromatwin.control import events as ev
+from aromatwin.control.diagnosis import causes_of
 from aromatwin.control.guard import Level
 from aromatwin.control.plan import Plan
 from aromatwin.devices.interfaces import Task
@@ -38,16 +39,12 @@ SHRINKING, SHRINKING_WITH_WATER = 0.001, 0.012
 """Standard deviations of a blend's density. Half water and half alcohol shrink by up to 3.6 %."""
 LEAST_SOUNDED_ML = 0.1
 
-_CAUSES = {
-    (True, True): "a bubble, an empty syringe, a blocked or loose tube, or a syringe of a narrower bore",
-    (True, False): "a syringe of a wider bore, another liquid in the syringe, or a knock to the balance",
-    (
-        False,
-        True,
-    ): "a blocked drain, its tip above the liquid, air in its tube, or a syringe of a narrower bore",
-    (False, False): "a syringe of a wider bore, a leak, or a knock to the balance",
-}
-"""By whether it is a dose, and whether it fell short."""
+
+def _causes(liquid: str | None, *, short: bool) -> str:
+    causes = causes_of(liquid, short=short)
+    if short:
+        return causes
+    return f"{causes}, {'a leak' if liquid is None else 'another liquid in the syringe'}, or a knock to the balance"
 
 
 @dataclass(frozen=True)
@@ -125,7 +122,7 @@ class Weights:
         short, stop = found_ml < volume_ml, again or found_ml - volume_ml > SURE * error_ml
         problem = (
             f"The balance shows {found_ml:.2f} mL where {plan.guard.name(liquid)} counted {volume_ml:.2f} mL"
-            f"{', and it was off just before too' * again}. Look for {_CAUSES[liquid is not None, short]}."
+            f"{', and it was off just before too' * again}. Look for {_causes(liquid, short=short)}."
         )
         return replace(weighing, problem=problem, wrong_since_s=before.at_s if stop else None)
 
@@ -140,7 +137,7 @@ class Weights:
                 problem = (
                     f"By the balance, {self._plan.guard.name(liquid)} has lately moved "
                     f"{100 * moved_g / nominal_g:.0f} % of what it counted. "
-                    f"Look for {_CAUSES[liquid is not None, moved_g < nominal_g]}, and check the liquids' densities."
+                    f"Look for {_causes(liquid, short=moved_g < nominal_g)}, and check the liquids' densities."
                 )
                 return replace(last, problem=problem, wrong_since_s=stroke.before.at_s if again else None)
         return last

@@ -131,7 +131,7 @@ def test_the_operator_reads_the_syringe_of_a_pump_that_forgot():
 @pytest.mark.parametrize("cycles", [2, 30], ids=["at the last look", "before the vial is full"])
 def test_a_blocked_drain_is_found_and_its_readings_are_set_aside(cycles):
     world = with_fault({"search.max_cycles": cycles}, kind="blocked_drain", stroke=1, duration_s=8000)
-    assert "drain may be blocked" in finish(world, "fault").reason
+    assert "look for a blocked drain" in finish(world, "fault").reason
     assert [reading.subject for reading in world.record.measured] == ["target"] * 2 + ["known"] * 2
     assert world.result.recipe is None
     world.twin.clock.sleep(8000)
@@ -146,19 +146,6 @@ def test_a_spoilt_reading_is_taken_again(kind):
     assert [event.reading for event in world.record.all(ev.Spoilt)] == [6]
     assert [event.reading for event in world.record.measured] == [1, 2, 3, 4, 5, 7, 8, 9]
     assert world.journal.recording(6) is not None
-
-
-@pytest.mark.parametrize("size", [0.6, 1.6])
-def test_a_level_that_is_off_names_the_bore_and_the_pumps_that_could_have_done_it(size):
-    fault = {"kind": "wrong_syringe", "device": "ipa", "size": size}
-    world = World(
-        {"twin.faults": [fault], "pot.start_ml.octanol": 0.1, "search.max_cycles": 2}, always(0.3, 0, 1.5, 0)
-    )
-    reason = finish(world, "fault").reason
-    assert "another bore" in reason
-    assert "explain it: the ipa pump (3.8 mL), the methanol pump (2.4 mL)" in reason
-    assert "octanol" not in reason
-    assert world.result.intervals is None
 
 
 def test_a_channel_that_stays_dead_is_left_out_of_every_reading():
