@@ -4,21 +4,27 @@ Hidden twins: 12 blends are recorded and calibrated on. A twin built from the ca
 other blends, read in among those 12 or ("later") over the 2.7 hours after them, while the sensor drifts on.
 The repeatability comes from 300 readings of one blend, with no drift.
 Ethanol in water (needs AROMATWIN_TEST_DATA): each concentration is predicted from the other five.
-The baseline in both is a linear regression of the features on the fractions.
+The correction's form was chosen on the odd-numbered repeats, so the even ones are also judged alone.
+SmellNet (likewise): steady levels of pairs of odorants, by the calibration's own held-out blends.
+The baseline in all is a linear regression of the features on the fractions.
 Run: python benchmarks/calibration.py [NUMBER_OF_TWINS]
 """
 
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.calibration import ETHANOL_PERCENT, hidden_twin_trial, real_trial, rms
+from aromatwin.lab.calibration.calibrate import calibrate
+from aromatwin.lab.calibration.sources import read_source
+from aromatwin.twin.fitting.holdout import FOLDS
+from support.calibration import ETHANOL_PERCENT, hidden_twin_trial, real_trials, regression, rms, write_levels
+from support.smellnet import binary_series
 
 
 def line(label, *cells):
@@ -41,14 +47,28 @@ def hidden_twins(count):
 
 
 def ethanol_in_water(data):
-    line("Held out", "error", "repeatability", "ratio (median)", "regression", "curve error", "curve repeat.")
-    start_s, trials = time.process_time(), []
+    by_level = {}
     for level, percent in ETHANOL_PERCENT.items():
         with tempfile.TemporaryDirectory() as folder:
-            trials.append(real_trial(Path(folder), data, level))
-        report(f"{percent:g} % ethanol", trials[-1:])
-    report("all six", trials)
-    print(f"{(time.process_time() - start_s) / len(trials):.1f} s of CPU for each")
+            verdict, trials = real_trials(Path(folder), data, level)
+        by_level[f"{percent:g} % ethanol ({verdict})"] = trials
+    for title, set_aside in (("Even repeats", True), ("All repeats", False)):
+        line(
+            title,
+            "error",
+            "repeatability",
+            "median ratio",
+            "regression",
+            "rms ratio",
+            "regression",
+            "curve error",
+            "regression",
+            "curve repeat.",
+        )
+        for label, trials in by_level.items():
+            report(label, [trials(set_aside=set_aside)])
+        for label, corrected in (("all six", True), ("all six, films alone", False)):
+            report(label, [trials(set_aside=set_aside, corrected=corrected) for trials in by_level.values()])
 
 
 def report(label, trials):
@@ -63,11 +83,31 @@ def report(label, trials):
         label,
         *(f"{np.median(each):.1%}" for each in (error, repeatability)),
         *(f"{np.median(each / repeatability):.2f}" for each in (error, baseline)),
-        *(f"{np.median(pooled(curves, field)):.1%}" for field in ("error", "repeatability")),
+        *(f"{rms((each / repeatability).ravel()):.2f}" for each in (error, baseline)),
+        *(f"{np.median(pooled(curves, field)):.1%}" for field in ("error", "baseline", "repeatability")),
     )
+
+
+def smellnet(data):
+    """Errors are rms values over a channel's standard deviation, as the median of the four channels."""
+    line("SmellNet", "verdict", "twin", "films alone", "regression")
+    for pair, (shares, levels) in binary_series(data / "enose/smellnet-mixtures").items():
+        blends, levels = np.column_stack([shares, 1 - shares]), levels[:, :, 0]
+        with tempfile.TemporaryDirectory() as folder:
+            source = read_source(write_levels(Path(folder) / "levels.csv", blends, levels, pair), None)
+        done = calibrate(source)
+        with patch("aromatwin.twin.fitting.holdout.learn_correction", return_value=None):
+            films = calibrate(source)
+        guesses = [np.array([each.signal[0] for each in fit.held_out]) for fit in (done, films)]
+        guesses.append(np.empty_like(levels))
+        for held in done.blends % FOLDS == np.arange(FOLDS)[:, None]:
+            guesses[-1][held] = regression(blends[~held], levels[~held], blends[held])
+        errors = (np.median(rms(guess - levels) / levels.std(axis=0)) for guess in guesses)
+        line(" and ".join(pair), done.verdict.word, *(f"{error:.2f}" for error in errors))
 
 
 if __name__ == "__main__":
     hidden_twins(int(sys.argv[1]) if len(sys.argv) > 1 else 10)
     if shared := os.environ.get("AROMATWIN_TEST_DATA"):
         ethanol_in_water(Path(shared).resolve())
+        smellnet(Path(shared).resolve())

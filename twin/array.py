@@ -10,6 +10,7 @@ from aromatwin.chemistry.substances import Substance
 from aromatwin.common.arrays import Array
 from aromatwin.common.errors import UserError
 from aromatwin.twin import draws
+from aromatwin.twin.correction import Correction
 from aromatwin.twin.films import Films
 
 MIDDLING_MOLAR_VOLUME_ML = 77.0
@@ -33,12 +34,15 @@ class SensorArray:
     """Each channel's measured drift, as a multiple of the array's. It holds for `trend_s`, then wanders."""
     trend_s: float = 0.0
     units: tuple[str, ...] = ()
+    correction: Correction | None = None
 
-    def output(self, response: Array) -> Array:
-        """From samples x channels of the films' response to what the sensor reports."""
-        signal = self.baseline + response
+    def output(self, response: Array, correction: Array | None = None) -> Array:
+        """From samples x channels of the films' response, and of its correction, to what the sensor reports."""
+        signal = self.baseline + (response if correction is None else response + correction)
         for channel, power in self.powers:
             signal[..., channel] = self.baseline[channel] / conductance_ratio(response[..., channel], power)
+            if correction is not None:
+                signal[..., channel] *= np.exp(correction[..., channel])
         return signal
 
     def only(self, names: Sequence[str]) -> "SensorArray":
@@ -61,6 +65,7 @@ class SensorArray:
             powers=tuple((kept.index(number), power) for number, power in self.powers if number in kept),
             trend=np.broadcast_to(self.trend, len(self.channels))[kept],
             units=self.units and tuple(self.units[number] for number in kept),
+            correction=self.correction and replace(self.correction, weights=self.correction.weights[kept]),
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from aromatwin.common.arrays import Array
 from aromatwin.twin import draws
 from aromatwin.twin.array import Drift, SensorArray, SensorNoise
+from aromatwin.twin.correction import Modes
 from aromatwin.twin.faults import Fault
 
 BLOCK = 256
@@ -23,6 +24,7 @@ class Segment:
     start_s: float
     modes: Array
     steady_states: Array
+    correction: Modes | None
     stuck: tuple[tuple[int, float], ...] = ()
     """Faulty channels, and what they read."""
 
@@ -38,7 +40,7 @@ class Chip:
         self._baseline_drift = Drift(seed, "baseline", len(array.channels), another_day)
         self._gains = np.ones((len(array.channels), 1))
         empty = np.zeros_like(array.films.rates_per_s)
-        self.segment = Segment(0.0, empty, empty)
+        self.segment = Segment(0.0, empty, empty, array.correction.at_rest if array.correction else None)
 
     def vary_gains(self, reading: int, now_s: float, wild: Fault | None, steps: list[Fault]) -> None:
         """Draw the gains of a new reading. They apply at once, also to what the films already hold."""
@@ -59,7 +61,11 @@ class Chip:
         before, self._gains = self._gains, np.exp(change)[:, None]
         ratio, held = self._gains / before, self.segment
         self.segment = Segment(
-            now_s, self._modes_at(held, now_s) * ratio, held.steady_states * ratio, held.stuck
+            now_s,
+            self._modes_at(held, now_s) * ratio,
+            held.steady_states * ratio,
+            held.correction,
+            held.stuck,
         )
 
     def true_edges_s(self, edges_s: tuple[float, ...], reading: int) -> tuple[float, ...]:
@@ -70,16 +76,23 @@ class Chip:
             for turn, edge_s in enumerate(edges_s)
         )
 
-    def steady_states(self, levels: Array) -> Array:
-        return self.array.films.steady_states(levels) * self._gains
+    def expose(self, levels: Array, now_s: float) -> None:
+        """From now on, the gas at the sensor has these levels of the vapours."""
+        modes, correction = self.segment.correction, self.array.correction
+        if modes and correction:
+            modes = modes.exposed(correction.amplitudes(levels), now_s)
+        self._head_for(self.array.films.steady_states(levels) * self._gains, modes, now_s)
 
-    def head_for(self, steady_states: Array, now_s: float) -> None:
-        self.segment = Segment(now_s, self._modes_at(self.segment, now_s), steady_states, self.segment.stuck)
+    def purge(self, share: float, now_s: float) -> None:
+        """From now on, this share of the gas at the sensor is clean."""
+        modes = self.segment.correction
+        self._head_for(self.segment.steady_states * (1 - share), modes and modes.purged(now_s), now_s)
 
     def break_channels(self, faults: list[Fault], now_s: float) -> None:
         """From now on, exactly these faults hold."""
-        self.head_for(self.segment.steady_states, now_s)
-        held = dict(enumerate(self.array.output(self.segment.modes.sum(axis=1)).tolist()))
+        self._head_for(self.segment.steady_states, modes := self.segment.correction, now_s)
+        correction = modes.at(np.array([now_s]))[0] if modes else None
+        held = dict(enumerate(self.array.output(self.segment.modes.sum(axis=1), correction).tolist()))
         held |= {channel: value for channel, value in self.segment.stuck if math.isfinite(value)}
         readouts = {"frozen": held, "saturated": dict(enumerate((self.array.baseline + FULL_SCALE).tolist()))}
         stuck = {
@@ -100,21 +113,27 @@ class Chip:
     def sample(self, segments: list[Segment], time_s: Array, noise: Array) -> Array:
         """Samples x channels at evenly spaced times, none of them before the first segment."""
         response = np.empty(noise.shape[::-1])
+        correction = np.empty(noise.shape) if self.array.correction else None
         starts = np.searchsorted(time_s, [segment.start_s - 1e-9 for segment in segments[1:]]).tolist()
         spans = list(zip(segments, [0, *starts], [*starts, len(time_s)], strict=True))
         for segment, first, end in spans:
+            if correction is not None and segment.correction:
+                correction[first:end] = segment.correction.at(time_s[first:end])
             settled = segment.steady_states.sum(axis=1, keepdims=True)
             for start in range(first, end, BLOCK):
                 count = min(BLOCK, end - start)
                 left = self._modes_at(segment, float(time_s[start])) - segment.steady_states
-                response[:, start : start + count] = (left[:, None] @ self._decays[:, :, :count])[
-                    :, 0
-                ] + settled
-        signal = noise + self.array.output(response.T)
+                to_go = (left[:, None] @ self._decays[:, :, :count])[:, 0]
+                response[:, start : start + count] = to_go + settled
+        signal = noise + self.array.output(response.T, correction)
         for segment, first, end in spans:
             for channel, value in segment.stuck:
                 signal[first:end, channel] = value
         return signal
+
+    def _head_for(self, steady_states: Array, correction: Modes | None, now_s: float) -> None:
+        held = self.segment
+        self.segment = Segment(now_s, self._modes_at(held, now_s), steady_states, correction, held.stuck)
 
     def _modes_at(self, segment: Segment, time_s: float) -> Array:
         return self.array.films.advance(segment.modes, segment.steady_states, time_s - segment.start_s)

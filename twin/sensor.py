@@ -229,9 +229,9 @@ class TwinSensor:
             levels = state.gas(now_s) * supplied
             if room := self._room:
                 levels = np.append(levels, room.humidity.leak * room.humidity_pct(now_s) / 100)
-            chip.head_for(chip.steady_states(levels), now_s)
+            chip.expose(levels, now_s)
         else:
-            chip.head_for(chip.segment.steady_states * (1 - supplied), now_s)
+            chip.purge(supplied, now_s)
         self._keep_segment()
 
     def _keep_segment(self) -> None:

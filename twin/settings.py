@@ -9,6 +9,8 @@ from aromatwin.twin.array import Transducer
 from aromatwin.twin.faults import SWAPS, USUAL_SIZES, Kind
 
 MAX_CHANNELS = 256
+MADE_UP_KEYS = "transducer", "selectivity", "nonlinearity", "line_lag_s"
+"""They shape a made-up array, and so cannot go with a calibration."""
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -112,7 +114,7 @@ class TwinSection(Section):
 
     @model_validator(mode="after")
     def _one_array(self) -> Self:
-        for key in ("transducer", "array_seed", "selectivity", "nonlinearity", "line_lag_s"):
+        for key in MADE_UP_KEYS:
             if self.calibration and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(
                     f"{key} shapes a made-up sensor, and calibration names a fitted one; remove either"

@@ -17,8 +17,11 @@ def calibrate(
 ) -> Calibrated:
     """Fit the twin to what `read_source` found, and to a table of weighings if there is one.
 
+    Returns:
+        The fit with its `verdict`. Write its `calibration` only if it is not `rejected`.
+
     Raises:
-        UserError: There are too few blends, no channel follows them, or a weighing makes no sense.
+        UserError: There are too few blends, or a weighing makes no sense.
     """
     peaks = all(each.recording.exposures_s for each in source.measurements)
     return fit_twin(

@@ -88,7 +88,11 @@ def _run(folder: Path, described: Scenario | None) -> Source:
     if "sensor" in run.simulated:
         notes.append("This run's sensor was itself simulated.")
     source = source_of(folder, measurements, stock, liquids, scenario.pot, scenario.protocol)
-    return replace(source, notes=(*notes, *stock.estimates))
+    return replace(source, notes=(*notes, *stock.estimates), simulated_keys=_simulated_keys(scenario))
+
+
+def _simulated_keys(scenario: Scenario | None) -> tuple[str, ...]:
+    return tuple(scenario.twin.model_dump(exclude_defaults=True)) if scenario else ()
 
 
 def _liquids_of_run(
@@ -151,7 +155,13 @@ def _history(path: Path, scenario: Scenario | None, layout: Layout | None) -> So
     notes += stock.estimates if scenario else ()
     source = source_of(path, measurements, stock, liquids, pot, protocol)
     heights = not history.features.recordings and PEAK_FEATURES[-1] in history.features.names
-    return replace(source, notes=tuple(notes), heights=heights, undescribed=tuple(strange))
+    return replace(
+        source,
+        notes=tuple(notes),
+        heights=heights,
+        undescribed=tuple(strange),
+        simulated_keys=_simulated_keys(scenario),
+    )
 
 
 def _liquid_named(column: str, scenario: Scenario, path: Path) -> str:

@@ -6,57 +6,84 @@ import numpy as np
 import tomli_w
 
 from aromatwin.lab.scenario.model import ProtocolSection
+from aromatwin.twin.calibration import rounded
 from aromatwin.twin.fitting.calibrate import Calibrated
 from aromatwin.twin.fitting.holdout import typical
+from aromatwin.twin.fitting.undetermined import listed
+from aromatwin.twin.settings import MADE_UP_KEYS
 
-GOOD_RATIO = 1.5
+TITLES = {
+    "trust": "Trust this twin",
+    "caution": "Use this twin with caution",
+    "reject": "Do not use this twin",
+}
+PASTE = "To use it, paste this at the end of a scenario"
 
 
-def ratio(done: Calibrated) -> float | None:
-    """Held-out error over repeatability, for the typical feature. None if the readings have no noise."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = done.score.error / done.score.repeatability
-    return typical(ratios) if np.isfinite(ratios).any() else None
+def percent(share: float) -> str:
+    return f"{_shown(share):g}%"
 
 
-def verdict(done: Calibrated) -> tuple[str, str]:
-    """A headline, and what it rests on."""
-    score, times = done.score, ratio(done)
-    headline = f"Held-out blends are predicted to {typical(score.error):.1%}"
-    if times is not None:
-        # Without repeats, a poor model would raise its own yardstick.
-        headline += (
-            f", {times:.1f} times the {'repeatability' if score.from_repeats else 'scatter about the fit'}"
+def _shown(share: float) -> float:
+    return rounded(100 * share, digits=3)
+
+
+def figures(done: Calibrated) -> str:
+    """The held-out error beside what it should be compared with."""
+    score = done.score
+    error, repeatability = typical(score.error), typical(score.repeatability)
+    # Without repeats, a poor model would raise its own yardstick.
+    yardstick = "repeatability" if score.from_repeats else "scatter about the fit"
+    text = f"Held-out blends are predicted to {percent(error)}"
+    if score.ratio is not None:
+        text += (
+            f", {_shown(error) / _shown(repeatability):.1f} times the {yardstick} of {percent(repeatability)}"
         )
-    source = "between repeats" if score.from_repeats else "at most, from the scatter about the fit"
-    detail = (
-        f"The sensor repeats to {typical(score.repeatability):.1%} ({source}), and the readings differ by "
-        f"{typical(score.spread):.1%}. Each is the median over the features of {len(done.sensor.live)} channels, "
-        f"from {len(done.measurements)} readings of {done.blends.max() + 1} blends."
+    text += (
+        f". Ignoring the blend gives {percent(typical(score.spread))}. Each is the median over the features of "
+        f"{len(score.error)} channels, from {len(done.measurements)} readings of {done.evidence.blends} blends."
     )
     if curves := done.curve_score:
-        detail += (
-            f" Whole curves are predicted to {typical(curves.error):.1%}, repeat to "
-            f"{typical(curves.repeatability):.1%} and differ by {typical(curves.spread):.1%}."
+        text += (
+            f" Whole curves are predicted to {percent(typical(curves.error))}, against a {yardstick} of "
+            f"{percent(typical(curves.repeatability))}."
         )
-    return headline, detail
+    return text
+
+
+def corrected(done: Calibrated) -> list[str]:
+    """A sentence on the learnt correction, if there is one."""
+    if not (correction := done.calibration.correction):
+        return []
+    return [
+        f"The physics left a pattern on {listed(list(correction.weights))}, which a learnt correction takes out."
+    ]
 
 
 def scenario_lines(done: Calibrated, path: Path) -> str:
-    """The keys that make a scenario use it. The controller never reads `[twin]`, so it is told separately."""
-    weighed = done.weighed
-    tables: dict[str, dict[str, object]] = {"twin": {"calibration": path.resolve().as_posix()}}
-    if done.source.undescribed:
-        tables["liquids"] = {name: {"vapours": {name: 1.0}} for name in done.source.undescribed}
+    """A `[set]` table, which wins over whatever the scenario's own tables say.
+
+    The controller never reads `[twin]`, so it is told the weighed values separately.
+    """
+    weighed, fitted = done.weighed, done.calibration.twin
+    keys: dict[tuple[str, ...], object] = {("twin", "calibration"): path.resolve().as_posix()}
+    for key in done.source.simulated_keys:
+        if key in MADE_UP_KEYS or key in fitted.model_fields_set:
+            keys["twin", key] = getattr(fitted, key)
+    keys |= {("liquids", name, "vapours", name): 1.0 for name in done.source.undescribed}
     if weighed.saturation is not None:
-        tables["pot"] = {"saturation": round(weighed.saturation, 3)}
+        keys["pot", "saturation"] = round(weighed.saturation, 3)
     if weighed.pump_bias is not None:
-        tables["pumps"] = {"bias": round(weighed.pump_bias, 4)}
+        keys["pumps", "bias"] = round(weighed.pump_bias, 4)
     if weighed.pump_error_ul is not None:
-        tables["pumps"]["error_ul"] = round(weighed.pump_error_ul, 1)
-    if protocol := _protocol(done):
-        tables["protocol"] = protocol
-    return tomli_w.dumps(tables).strip()
+        keys["pumps", "error_ul"] = keys["twin", "pump_error_ul"] = round(weighed.pump_error_ul, 1)
+    keys |= {("protocol", key): value for key, value in _protocol(done).items()}
+    return "\n".join(["[set]", *(_dotted(parts, value) for parts, value in keys.items())])
+
+
+def _dotted(parts: tuple[str, ...], value: object) -> str:
+    tables = [tomli_w.dumps({name: 0}).removesuffix(" = 0\n") for name in parts[:-1]]
+    return ".".join([*tables, tomli_w.dumps({parts[-1]: value}).strip()])
 
 
 def _protocol(done: Calibrated) -> dict[str, object]:
@@ -77,17 +104,24 @@ def _protocol(done: Calibrated) -> dict[str, object]:
 def as_fields(done: Calibrated, path: Path, page: Path) -> dict[str, object]:
     score, curves = done.score, done.curve_score
     return {
-        "calibration": str(path),
+        "verdict": done.verdict.word,
+        "reason": done.verdict.reason,
+        "measure_next": list(done.verdict.next_steps),
+        "calibration": None if done.rejected else str(path),
+        "snippet": None if done.rejected else scenario_lines(done, path),
         "page": str(page),
         "readings": len(done.measurements),
-        "blends": int(done.blends.max()) + 1,
+        "blends": done.evidence.blends,
         "channels": list(done.sensor.names),
         "held_out_error": typical(score.error),
         "repeatability": typical(score.repeatability),
         "repeatability_from": "repeats" if score.from_repeats else "scatter about the fit",
-        "ratio": ratio(done),
+        "ratio": score.ratio,
+        "spread": typical(score.spread),
+        "explained": done.evidence.explained,
         "curve_error": typical(curves.error) if curves else None,
         "curve_repeatability": typical(curves.repeatability) if curves else None,
+        "corrected": list(done.calibration.correction.weights) if done.calibration.correction else [],
         "twin": done.calibration.twin.model_dump(exclude_unset=True),
         "pump_biases": dict(done.weighed.biases),
         "undetermined": done.calibration.undetermined,
@@ -96,8 +130,11 @@ def as_fields(done: Calibrated, path: Path, page: Path) -> dict[str, object]:
 
 
 def as_text(done: Calibrated, path: Path, page: Path) -> str:
-    headline, detail = verdict(done)
-    lines = [f"{headline}.", detail, *done.notes, "", "Not determined:"]
-    lines += [f"- {sentence}" for sentence in done.calibration.undetermined]
-    lines += ["", f"Wrote {path} and {page}. To use it, add to a scenario:", "", scenario_lines(done, path)]
-    return "\n".join(lines)
+    verdict = done.verdict
+    lines = [f"Verdict: {verdict.word}. {verdict.reason}", figures(done)]
+    lines += [*done.notes] if done.rejected else [*corrected(done), *done.notes]
+    lines += ["", "What to measure next:", *(f"- {step}" for step in verdict.next_steps), ""]
+    if done.rejected:
+        return "\n".join([*lines, f"No calibration was written. {page} shows the fit."])
+    lines += ["Not determined:", *(f"- {sentence}" for sentence in done.calibration.undetermined)]
+    return "\n".join([*lines, "", f"Wrote {path} and {page}. {PASTE}:", "", scenario_lines(done, path)])

@@ -27,14 +27,14 @@ def calibrate(
     rate_hz: RateOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Fit the twin to your own sensor, pumps and evaporation."""
+    """Fit the twin to your own sensor, pumps and evaporation, and say whether to trust it."""
     page = out.with_suffix(".html") if out.name else out
     if page == out or out.is_dir():
         raise UserError(
             f"--out {out}: name the calibration's file, such as sensor.toml. The page goes beside it."
         )
     for path in (out, page):
-        if path.exists():
+        if path.exists() and (path == out or not _shows_a_rejection(page)):
             raise UserError(
                 f"{path} already exists, and a result is never overwritten. Choose another --out."
             )
@@ -52,6 +52,19 @@ def calibrate(
     with progress("Fitting") as report:
         done = fitting.calibrate(readings, weighings, encoding, report)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_calibration(done.calibration, out)
+    if not done.rejected:
+        write_calibration(done.calibration, out)
     write_page(calibration_page(done, out), page)
     emit(as_fields(done, out, page), as_text(done, out, page), as_json)
+    if done.rejected:
+        raise typer.Exit(1)
+
+
+def _shows_a_rejection(page: Path) -> bool:
+    """Such a page gives way to that of the next try, which would otherwise need another name."""
+    from aromatwin.lab.pages.calibration import REJECTED_TITLE
+
+    if not page.is_file():
+        return False
+    with page.open("rb") as file:
+        return f"<title>{REJECTED_TITLE}".encode() in file.read(2000)

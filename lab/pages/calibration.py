@@ -11,10 +11,12 @@ from aromatwin.lab.calibration import text
 from aromatwin.lab.pages.charts import GREY, Trace, colour, line, points
 from aromatwin.lab.pages.kit import Block, Code, Facts, Figure, Heading, Headline, Page, Table, Text, Tone
 from aromatwin.recordings.recording import Recording
+from aromatwin.twin.fitting.blends import blend_means, far_apart
 from aromatwin.twin.fitting.calibrate import Calibrated
 from aromatwin.twin.fitting.holdout import typical
-from aromatwin.twin.fitting.source import Measurement
 
+REJECTED_TITLE = "Rejected fit to"
+TONES: dict[str, Tone] = {"trust": "good", "caution": "warning", "reject": "bad"}
 SHOWN_BLENDS = 4
 SHOWN_REPEATS = 3
 SHOWN_CHANNELS = 24
@@ -32,41 +34,45 @@ KEY_TITLES = {
 
 
 def calibration_page(done: Calibrated, path: Path) -> Page:
-    blocks = [*_answer(done), *_errors(done), *_curves(done), *_values(done)]
-    return Page(
-        f"Calibration from {done.calibration.source}",
-        [*blocks, Code("Add to a scenario", text.scenario_lines(done, path))],
-    )
+    source = done.calibration.source
+    if done.rejected:
+        return Page(f"{REJECTED_TITLE} {source}", [*_answer(done), *_errors(done), *_curves(done)])
+    blocks = [
+        *_answer(done),
+        Code(text.PASTE, text.scenario_lines(done, path)),
+        Heading("What the data could not determine"),
+        *map(Text, done.calibration.undetermined),
+    ]
+    return Page(f"Calibration from {source}", [*blocks, *_errors(done), *_curves(done), *_values(done)])
 
 
 def _answer(done: Calibrated) -> Iterator[Block]:
-    score, times = done.score, text.ratio(done)
-    tone: Tone = "warning"
-    if times is not None and times <= text.GOOD_RATIO:
-        tone = "good" if score.from_repeats else "plain"
-    yield Headline(*text.verdict(done), tone)
+    score, verdict = done.score, done.verdict
+    written = " No calibration was written." if done.rejected else ""
+    yield Headline(text.TITLES[verdict.word], verdict.reason + written, TONES[verdict.word])
     yield Facts(
         {
-            "Held-out error": f"{typical(score.error):.1%}",
-            "Repeatability": f"{'' if score.from_repeats else '≤ '}{typical(score.repeatability):.1%}",
+            "Held-out error": text.percent(typical(score.error)),
+            "Repeatability": f"{'' if score.from_repeats else '≤ '}{text.percent(typical(score.repeatability))}",
+            "Ignoring the blend": text.percent(typical(score.spread)),
             "Readings": len(done.measurements),
-            "Blends": int(done.blends.max()) + 1,
+            "Blends": done.evidence.blends,
             "Channels fitted": f"{len(done.sensor.live)} of {len(done.sensor.names)}",
         }
     )
-    yield from map(Text, done.notes)
-    yield Heading("What the data could not determine")
-    yield from map(Text, done.calibration.undetermined)
+    yield from map(Text, [text.figures(done), *done.notes])
+    yield Heading("What to measure next")
+    yield from map(Text, verdict.next_steps)
 
 
 def _errors(done: Calibrated) -> Iterator[Block]:
-    score, live = done.score, done.sensor.live
+    score, live = done.score, done.sensor.judged
     names = [done.sensor.names[number] for number in live]
     parts = np.array([score.error, score.repeatability, score.spread])
-    header = ["Held-out error", "Repeatability", "Spread of readings"]
+    header = ["Held-out error", "Repeatability", "Ignoring the blend"]
 
     def percents(values: Array) -> list[str]:
-        return [f"{typical(part):.1%}" for part in values]
+        return [text.percent(typical(part)) for part in values]
 
     yield Heading("Held-out blends")
     yield Text("Each reading is compared with a twin that was fitted without any reading of its blend.")
@@ -110,9 +116,9 @@ def _curves(done: Calibrated) -> Iterator[Block]:
     repeats = [np.flatnonzero(done.blends == blend).tolist() for blend in _unlike_blends(done)]
     shown = dict(zip("ABCD", repeats, strict=False))
     yield Table(
-        ["Blend", "Holds"], [[name, _blend_name(done.measurements[rows[0]])] for name, rows in shown.items()]
+        ["Blend", "Holds"], [[name, done.measurements[rows[0]].blend_name] for name, rows in shown.items()]
     )
-    for channel in done.sensor.live[:SHOWN_CHANNELS]:
+    for channel in done.sensor.judged[:SHOWN_CHANNELS]:
         traces: list[Trace] = []
         for place, (name, rows) in enumerate(shown.items()):
             for row in rows[:SHOWN_REPEATS]:
@@ -133,6 +139,7 @@ def _values(done: Calibrated) -> Iterator[Block]:
     fitted = calibration.twin.model_dump(exclude_unset=True)
     channels = [calibration.channels[number] for number in done.sensor.live]
     yield Heading("The twin's values")
+    yield from map(Text, text.corrected(done))
     rows: list[list[object]] = [[text, key, fitted[key]] for key, text in KEY_TITLES.items() if key in fitted]
     rows += [[f"Bias of the pump of {name}", "", bias] for name, bias in done.weighed.biases]
     yield Table(["Quantity", "Key of [twin]", "Value"], rows, "The rig")
@@ -149,18 +156,9 @@ def _values(done: Calibrated) -> Iterator[Block]:
 
 
 def _unlike_blends(done: Calibrated) -> list[int]:
-    """A few blends that lie far apart: each is the furthest from those before it."""
     names = done.source.model.names
     shares = np.array([[each.composition.get(name, 0.0) for name in names] for each in done.measurements])
-    rows = [int(np.linalg.norm(shares - shares.mean(axis=0), axis=1).argmax())]
-    while len(rows) < SHOWN_BLENDS:
-        rows.append(int(np.linalg.norm(shares[:, None] - shares[rows], axis=2).min(axis=1).argmax()))
-    return sorted(set(done.blends[rows].tolist()))
-
-
-def _blend_name(measurement: Measurement) -> str:
-    largest = sorted(measurement.composition.items(), key=lambda item: -item[1])[:6]
-    return ", ".join(f"{100 * share:.3g} % {name}" for name, share in largest if share)
+    return sorted(far_apart(blend_means(shares, done.blends), SHOWN_BLENDS))
 
 
 def _thinned(recording: Recording, channel: int) -> tuple[Array, Array]:

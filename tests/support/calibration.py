@@ -1,7 +1,7 @@
 """Calibrating on some blends, and judging the twin that results on others."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,10 +60,10 @@ def write_history(folder, blends, recordings, liquids=LIQUIDS, *, timed=True):
     return folder / "history.csv"
 
 
-def calibrated(history, rate_hz=None):
+def calibrated(history):
     """The calibration's file, and the CPU time that it took."""
     start_s, path = time.process_time(), history.with_name("sensor.toml")
-    write_calibration(calibrate(read_source(history, None, Layout(rate_hz=rate_hz))).calibration, path)
+    write_calibration(calibrate(read_source(history, None)).calibration, path)
     return str(path), time.process_time() - start_s
 
 
@@ -109,39 +109,60 @@ def ethanol_history(path, data, levels):
     return path
 
 
-def real_trial(folder, data, held_level):
-    """Two trials on the six gas sensors: of the features, and of whole curves of the logarithm of resistance."""
+def real_trials(folder, data, held_level):
+    """On the six gas sensors, with one strength withheld from the calibration.
+
+    Returns the verdict, and a function that gives two trials: of the features, and of whole curves of the
+    logarithm of resistance. It takes whether to judge on the even-numbered repeats alone, which had no part in
+    choosing the correction's form, and whether the twin keeps its correction.
+    """
     others = [level for level in ETHANOL_PERCENT if level != held_level]
-    history = ethanol_history(folder / "history.csv", data, others)
-    path, _ = calibrated(history, rate_hz=18.5)
+    source = read_source(ethanol_history(folder / "history.csv", data, others), None, Layout(rate_hz=18.5))
+    done = calibrate(source)
+    known = np.array([list(each.composition.values()) for each in source.measurements])
     logs = sorted((data / "enose/ethanol-water").glob(f"Ea-C{held_level}_*"))
-    held = [read_recording(log, rate_hz=18.5) for log in logs]
-
+    recordings = [read_recording(log, rate_hz=18.5) for log in logs]
     share = ETHANOL_PERCENT[held_level] / 100
-    amounts_ml = {"ethanol": 4 * share, "water": 4 - 4 * share}
-    document = {
-        "liquids": {"ethanol": "ethanol", "water": "water"},
-        "pot": {"start_ml": {"water": 4}},
-        "target": {"blend": {"water": 1}},
-        "twin": {"calibration": path, **QUIET},
-    }
-    twin = switch_on(build_twin(parse_scenario(document, "ethanol")), amounts_ml)
-    start_s, end_s = np.median([recording.edges_s for recording in held], axis=0)
-    both = record(twin, 120, Sniff(end_s - start_s, 180 - end_s, start_s))
-    first = type(both)(both.time_s[:3330], both.signal[:3330], both.channels, both.edges_s[:2])
+    start_s, end_s = np.median([recording.edges_s for recording in recordings], axis=0)
 
-    training = read_source(history, None, Layout(rate_hz=18.5)).measurements
-    known = np.array([list(each.composition.values()) for each in training])
+    def simulated(name, **changes):
+        write_calibration(done.calibration.model_copy(update=changes), folder / name)
+        document = {
+            "liquids": {"ethanol": "ethanol", "water": "water"},
+            "pot": {"start_ml": {"water": 4}},
+            "target": {"blend": {"water": 1}},
+            "twin": {"calibration": str(folder / name), **QUIET},
+        }
+        twin = build_twin(parse_scenario(document, "ethanol"))
+        switch_on(twin, {"ethanol": 4 * share, "water": 4 - 4 * share})
+        whole = record(twin, 120, Sniff(end_s - start_s, 180 - end_s, start_s, exposures=1))
+        return replace(whole, time_s=whole.time_s[:3330], signal=whole.signal[:3330])
 
-    def trial(describe, axes):
-        measured = np.array([describe(recording) for recording in held])
-        guess = regression(
-            known, np.array([describe(each.recording) for each in training]), [[share, 1 - share]]
-        )
-        parts = measured - describe(first), (measured - measured.mean(axis=0)) / (1 - 1 / len(held)) ** 0.5
-        return Trial(*(np.sqrt(np.mean(each**2, axis=axes)) for each in (*parts, measured - guess, measured)))
+    twins = {True: simulated("corrected.toml"), False: simulated("films.toml", correction=None)}
 
     def curve(recording):
         return np.log(recording.signal[:, 2:] / recording.signal[:150, 2:].mean(axis=0))
 
-    return trial(lambda recording: extract(recording)[2:], 0), trial(curve, (0, 1))
+    def trials(*, set_aside=False, corrected=True):
+        held = recordings[1::2] if set_aside else recordings
+
+        def trial(describe, axes):
+            measured = np.array([describe(recording) for recording in held])
+            training = np.array([describe(each.recording) for each in source.measurements])
+            parts = (
+                measured - describe(twins[corrected]),
+                (measured - measured.mean(axis=0)) / (1 - 1 / len(held)) ** 0.5,
+                measured - regression(known, training, [[share, 1 - share]]),
+                measured,
+            )
+            return Trial(*(np.sqrt(np.mean(each**2, axis=axes)) for each in parts))
+
+        return trial(lambda recording: extract(recording)[2:], 0), trial(curve, (0, 1))
+
+    return done.verdict.word, trials
+
+
+def write_levels(path, blends, levels, liquids=("pear", "clove", "mint")):
+    header = ",".join([*liquids, *(f"ch{number + 1}" for number in range(levels.shape[1]))])
+    np.savetxt(path, np.hstack([blends, levels]), "%.9g", ",", header=header, comments="")
+    return path

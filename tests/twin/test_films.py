@@ -25,7 +25,7 @@ def two_peaks(films, levels):
     chip = Chip(SensorArray(("a",), films, np.zeros(1), np.ones(1)), SensorNoise(0, 0, 0, 0, 0), 2, seed=0)
     segments = []
     for turn in range(4):
-        chip.head_for(chip.steady_states(np.array(levels) * (turn % 2 == 0)), 10.0 * turn)
+        chip.expose(np.array(levels) * (turn % 2 == 0), 10.0 * turn)
         segments.append(chip.segment)
     return chip.sample(segments, np.arange(81) / 2, np.zeros((81, 1)))[:, 0]
 

@@ -1,6 +1,6 @@
 """From readings and weighings to a calibration, with the evidence for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from aromatwin.common.arrays import Array
 from aromatwin.common.errors import UserError
 from aromatwin.recordings.recording import Recording
-from aromatwin.twin.calibration import FORMAT, Calibration
+from aromatwin.twin.calibration import FORMAT, Calibration, StoredCorrection, rounded
 from aromatwin.twin.fitting import holdout
+from aromatwin.twin.fitting.blends import blend_numbers
+from aromatwin.twin.fitting.correction import learn_correction
 from aromatwin.twin.fitting.curves import Curves, curves_of, of_one_protocol
 from aromatwin.twin.fitting.response import Headspaces
 from aromatwin.twin.fitting.sensor import (
@@ -19,11 +21,11 @@ from aromatwin.twin.fitting.sensor import (
     baseline_drift_per_h,
     fit_sensor,
     gain_noise,
-    rounded,
     white_noise,
 )
 from aromatwin.twin.fitting.source import Measurement, Source
 from aromatwin.twin.fitting.undetermined import outliers, sensor_undetermined, setting_undetermined
+from aromatwin.twin.fitting.verdict import Evidence, Verdict, gather_evidence, judge
 from aromatwin.twin.fitting.weighings import Weighed, fit_weighings, vial_physics
 from aromatwin.twin.settings import MAX_CHANNELS, TwinSection
 
@@ -37,6 +39,10 @@ TREND_SPANS = 2
 
 @dataclass(frozen=True, eq=False)
 class Calibrated:
+    """A fit and its verdict. The `calibration` of a rejected one is only there to be looked at."""
+
+    verdict: Verdict
+    evidence: Evidence
     calibration: Calibration
     source: Source
     measurements: list[Measurement]
@@ -50,6 +56,10 @@ class Calibrated:
     weighed: Weighed
     notes: tuple[str, ...]
 
+    @property
+    def rejected(self) -> bool:
+        return self.verdict.word == "reject"
+
 
 def fit_twin(
     source: Source,
@@ -61,7 +71,7 @@ def fit_twin(
     model = source.model
     measurements, left_out = of_one_protocol(source.measurements, source.path)
     shares = [[each.composition.get(name, 0.0) for name in model.names] for each in measurements]
-    blends = holdout.blend_numbers(np.reshape(shares, (-1, len(model.names))))
+    blends = blend_numbers(np.reshape(shares, (-1, len(model.names))))
     if (count := len(set(blends.tolist()))) < MIN_BLENDS:
         raise UserError(
             f"{source.path} has readings of {count} known blends. Measure at least {MIN_BLENDS} different ones; "
@@ -77,12 +87,16 @@ def fit_twin(
 
     curves, gas = curves_of(recordings, source.heights), _in_series(measurements, levels[:, seen])
     sensor = fit_sensor(curves, gas, recordings[0].channels, vapours)
-    if not sensor.live:
-        raise UserError(
-            f"{source.path}: no channel follows the blends. Check that each row names its own recording."
-        )
     held_out = holdout.predict_held_out(sensor, curves, gas, recordings, blends, progress)
     compared = recordings, sensor.predict(gas, recordings), held_out
+    sensor = replace(sensor, correction=learn_correction(sensor, recordings, gas, blends))
+    score = holdout.feature_score(sensor, compared, blends, features)
+    unseen = [vapour.name for vapour in model.vapours if vapour.name not in vapours]
+    values = np.array([features.extract(each).ravel() for each in recordings])
+    evidence = gather_evidence(
+        score, values, gas.levels, measurements, blends, outliers(sensor, measurements), unseen
+    )
+    verdict = judge(evidence)
 
     settings, noise_scale = _sensor_settings(sensor, curves, gas, recordings, blends)
     settings |= {
@@ -91,10 +105,10 @@ def fit_twin(
         "pump_bias": weighed.pump_bias,
     }
     fitted = {key: rounded(value) for key, value in settings.items() if value is not None}
-    unseen = [vapour.name for vapour in model.vapours if vapour.name not in vapours]
     calibration = Calibration(
         format=FORMAT,
         source=source.path.resolve().name,
+        verdict=verdict.word,
         undetermined=[
             *sensor_undetermined(sensor, curves, gas, blends, unseen),
             *setting_undetermined(weighed, saturation),
@@ -106,19 +120,23 @@ def fit_twin(
             channel.model_copy(update={"unit": unit}) if unit else channel
             for channel, unit in zip_longest(sensor.channels(noise_scale), recordings[0].units)
         ],
+        correction=StoredCorrection.of(sensor.correction, sensor.names, vapours)
+        if sensor.correction
+        else None,
     )
-    notes = (*source.notes, *left_out, *outliers(sensor, measurements))
     return Calibrated(
+        verdict,
+        evidence,
         calibration,
         source,
         measurements,
         blends,
         sensor,
         held_out,
-        holdout.feature_score(sensor, compared, blends, features),
+        score,
         holdout.curve_score(sensor, compared, blends) if len(curves.turns_s) else None,
         weighed,
-        notes,
+        (*source.notes, *left_out),
     )
 
 
@@ -158,7 +176,7 @@ def _sensor_settings(
     settings: dict[str, float | None] = {"shared_noise": min(shared, 1.0), "channel_noise": min(own, 1.0)}
     noise_scale = np.ones(len(sensor.names))
     if (white := white_noise(recordings)) is not None:
-        usual = float(np.sqrt(np.mean(white[sensor.live] ** 2)))
+        usual = float(np.sqrt(np.mean(white[sensor.judged] ** 2)))
         noise_scale = white / usual if usual else noise_scale
         step_s = float(np.median(np.diff(recordings[0].time_s)))
         settings |= {"noise_uv": 1000 * usual, "rate_hz": float(np.clip(1 / step_s, 0.1, 1000))}

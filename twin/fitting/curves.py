@@ -13,7 +13,8 @@ from aromatwin.recordings.recording import Recording
 from aromatwin.twin.fitting.source import Measurement
 
 MAX_TURNS = 8
-POINTS_PER_PHASE = 16
+PHASE_SHARES = (np.arange(1, 17) / 16) ** 2
+"""Points crowd after each turn, where the signal is fastest."""
 TIMING_TOLERANCE = 0.2
 MAX_ODD_SHARE = 0.2
 
@@ -56,7 +57,8 @@ def of_one_protocol(measurements: Sequence[Measurement], path: Path) -> tuple[li
     return kept, [f"One reading was left out: {odd[row]}. {remedy}" for row in sorted(odd)]
 
 
-def curves_of(recordings: Sequence[Recording], heights: bool = False) -> Curves:
+def curves_of(recordings: Sequence[Recording], heights: bool = False, shares: Array = PHASE_SHARES) -> Curves:
+    """With a point at each of `shares` of every phase."""
     if not recordings[0].edges_s:
         # Late in a recording, by when the sensor has had the longest to settle.
         tails = (np.ma.masked_invalid(each.signal[2 * len(each.signal) // 3 :]) for each in recordings)
@@ -66,8 +68,7 @@ def curves_of(recordings: Sequence[Recording], heights: bool = False) -> Curves:
     phases_s = np.diff(bounds_s)
     usual_s = np.median(phases_s, axis=0).clip(0)
     turns_s = np.concatenate([[0], np.cumsum(usual_s)[:-1]])
-    # Points crowd after each turn, where the signal is fastest.
-    since_s = usual_s[:, None] * (np.arange(1, POINTS_PER_PHASE + 1) / POINTS_PER_PHASE) ** 2
+    since_s = usual_s[:, None] * shares
     signal = [
         _at(each, np.minimum(own_s[:-1, None] + since_s, own_s[1:, None]).ravel())
         for each, own_s in zip(recordings, bounds_s, strict=True)

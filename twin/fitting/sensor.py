@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from aromatwin.common.arrays import Array
 from aromatwin.recordings.recording import Recording
-from aromatwin.twin.calibration import Channel, array_of
+from aromatwin.twin.calibration import Channel, array_of, rounded
+from aromatwin.twin.correction import Correction
 from aromatwin.twin.fitting.baseline import with_baselines
+from aromatwin.twin.fitting.blends import has_repeats
 from aromatwin.twin.fitting.channel import (
     LEAST_SCATTER,
     MEDIAN_TO_SIGMA,
@@ -24,8 +26,6 @@ MIN_READINGS = 2
 MIN_EXPLAINED = 0.5
 MIN_SHARING = 3
 """Fewer channels cannot tell their shared noise from their own."""
-MIN_REPEATS = 3
-"""Readings beyond the first of each blend, below which repeats say too little about the repeatability."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +34,21 @@ class SensorFit:
     vapours: tuple[str, ...]
     fits: list[ChannelFit | None]
     rests: Array
+    correction: Correction | None = None
+
+    @property
+    def fitted(self) -> dict[int, ChannelFit]:
+        """By number, the channels that follow the blends."""
+        return {number: fit for number, fit in enumerate(self.fits) if fit}
 
     @property
     def live(self) -> list[int]:
-        return [number for number, fit in enumerate(self.fits) if fit]
+        return list(self.fitted)
+
+    @property
+    def judged(self) -> list[int]:
+        """The live channels or, to show how badly they do, all if there are none."""
+        return self.live or list(range(len(self.fits)))
 
     @property
     def drift_per_h(self) -> float:
@@ -54,7 +65,12 @@ class SensorFit:
         for row, like in enumerate(recordings):
             one, start_s = gas.only(np.arange(len(recordings)) == row), next(iter(like.edges_s), 0.0)
             turns_s, time_s = np.array(like.edges_s) - start_s, like.time_s - start_s
-            signal = array.output(respond(array.films, drift_per_h, one, turns_s, time_s)[:, 0].T)
+            response = respond(array.films, drift_per_h, one, turns_s, time_s)[:, 0].T
+            if learnt := self.correction:
+                curves = learnt.at_rest.through(learnt.amplitudes(one.levels[0]), turns_s, time_s)
+                signal = array.output(np.broadcast_to(response, curves.shape), curves)
+            else:
+                signal = array.output(response)
             predicted.append(
                 Recording(like.time_s, np.broadcast_to(signal, like.signal.shape), self.names, like.edges_s)
             )
@@ -80,10 +96,6 @@ class SensorFit:
             gain=dict(zip(self.vapours, map(rounded, gains), strict=True)),
             uptake_s=dict(zip(self.vapours, map(rounded, uptakes_s), strict=True)),
         )
-
-
-def rounded(value: float, digits: int = 7) -> float:
-    return float(f"{value:.{digits}g}")
 
 
 def median_of_known(rows: Array) -> Array:
@@ -158,13 +170,11 @@ def scatter(errors: Array, blends: NDArray[np.intp], vapours: int) -> Array:
     return np.concatenate(rows)
 
 
-def has_repeats(blends: NDArray[np.intp]) -> bool:
-    return len(blends) - len(set(blends.tolist())) >= MIN_REPEATS
-
-
 def gain_noise(sensor: SensorFit, blends: NDArray[np.intp]) -> tuple[float, float]:
     """The part of the scatter in height that channels share, and each one's own."""
-    errors = np.column_stack([fit.height_errors for fit in sensor.fits if fit])
+    if not sensor.live:
+        return 0.0, 0.0
+    errors = np.column_stack([fit.height_errors for fit in sensor.fitted.values()])
     rows = np.nan_to_num(scatter(errors, blends, len(sensor.vapours)))
     covariance = rows.T @ rows / len(rows)
     total, pairs = float(np.diag(covariance).mean()), covariance[np.triu_indices(len(covariance), 1)]

@@ -23,10 +23,15 @@ class Measurement:
         total_ml = sum(self.amounts_ml.values())
         return {name: volume_ml / total_ml for name, volume_ml in self.amounts_ml.items()}
 
+    @property
+    def blend_name(self) -> str:
+        largest = sorted(self.composition.items(), key=lambda item: -item[1])[:6]
+        return ", ".join(f"{100 * share:.3g} % {name}" for name, share in largest if share)
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Of a scenario it keeps what a controller may know, and nothing of `[twin]`."""
+    """Of a scenario it keeps what a controller may know, and no value of `[twin]`."""
 
     path: Path
     measurements: list[Measurement]
@@ -42,3 +47,5 @@ class Source:
     """Whether each recording is one sample, the height of a peak."""
     undescribed: tuple[str, ...] = ()
     """Liquids of which nothing is known, each taken as one vapour."""
+    simulated_keys: tuple[str, ...] = ()
+    """The keys of `[twin]` that the scenario changes, which would stand in the way of a calibration."""

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from aromatwin.twin.fitting.blends import has_repeats
 from aromatwin.twin.fitting.channel import split
 from aromatwin.twin.fitting.curves import Curves
 from aromatwin.twin.fitting.response import Headspaces
-from aromatwin.twin.fitting.sensor import MIN_REPEATS, SensorFit, has_repeats, median_of_known
+from aromatwin.twin.fitting.sensor import SensorFit, median_of_known
 from aromatwin.twin.fitting.source import Measurement
 from aromatwin.twin.fitting.weighings import Weighed
 
@@ -27,6 +28,8 @@ def sensor_undetermined(
         yield f"Any response of {listed(silent)}: no signal there follows the blends, so the twin's is flat."
     if unseen:
         yield f"The response to {listed(unseen)}: no blend held it, so the twin makes one up."
+    if not names:
+        return
 
     def where(loose: NDArray[np.bool_]) -> str:
         return (
@@ -65,7 +68,7 @@ def sensor_undetermined(
     if not has_repeats(blends):
         yield (
             "The repeatability on its own: too few blends were repeated, so it is taken from the scatter about "
-            f"the fit, which includes any fault of the model. Read one blend {MIN_REPEATS + 1} times."
+            "the fit, which includes any fault of the model."
         )
 
 
@@ -80,11 +83,12 @@ def setting_undetermined(weighed: Weighed, saturation: float) -> Iterator[str]:
 
 
 def outliers(sensor: SensorFit, measurements: Sequence[Measurement]) -> list[str]:
+    """The labels of readings whose height lies far from the fit on most channels."""
+    if not sensor.live:
+        return []
     sizes = median_of_known(np.abs([fit.height_errors for fit in sensor.fits if fit]))
     limit = OUTLIER_SIGMAS * max(1.5 * float(np.median(sizes)), 0.01)
-    far = [each.label for each, size in zip(measurements, sizes, strict=True) if size > limit]
-    advice = "The fit made little of these, but they count in the errors and the noise. Check their blends."
-    return [f"Far from the rest: {listed(far)}. {advice}"] if far else []
+    return [each.label for each, size in zip(measurements, sizes, strict=True) if size > limit]
 
 
 def listed(names: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from aromatwin.twin.array import draw_array
 from aromatwin.twin.calibration import write_calibration
 from aromatwin.twin.fitting.holdout import typical
 from support.bench import QUIET, make_twin
-from support.calibration import LIQUIDS, hidden_twin_trial, read_blends, real_trial, rms, write_history
+from support.calibration import LIQUIDS, hidden_twin_trial, read_blends, real_trials, rms, write_history
 
 BLENDS = np.random.default_rng(0).dirichlet([1, 1, 1], 12)
 
@@ -40,10 +40,13 @@ def test_twelve_blends_of_a_hidden_twin_predict_others(tmp_path):
     assert rms((trial.error / trial.repeatability).ravel()) < 1.5
 
 
-def test_a_real_concentration_is_predicted_about_as_well_as_it_repeats(tmp_path, shared_data):
-    features, curves = real_trial(tmp_path, shared_data, held_level=4)
+def test_a_real_concentration_is_predicted_better_than_by_a_regression(tmp_path, shared_data):
+    verdict, trials = real_trials(tmp_path, shared_data, held_level=4)
+    features, curves = trials(set_aside=True)
+    assert verdict != "reject"
     assert np.median(features.error / features.repeatability) < 1.5
-    assert np.median(curves.error / curves.repeatability) < 1.5
+    assert np.median(features.error / features.baseline) < 1
+    assert np.median(curves.error / curves.baseline) < 1
 
 
 def test_without_noise_the_films_are_recovered(tmp_path):
@@ -108,6 +111,35 @@ def test_a_metal_oxides_power_law_is_recognised_and_simulated(tmp_path):
     assert extract(simulated[0]) == pytest.approx(extract(oxide([0.5])), rel=0.03)
 
 
+@pytest.mark.parametrize("resistive", [False, True])
+def test_a_purge_unlike_the_exposure_is_learnt_and_the_twin_gives_it_in_any_protocol(tmp_path, resistive):
+    def reading(blend):
+        """It fills in 4 s and empties in 0.8 s, where a film takes the same time for both."""
+        sniff, time_s = Sniff(exposures=1), np.arange(441) / 20
+        on_s, off_s = (time_s - 2).clip(0, 10), (time_s - 12).clip(0)
+        uptake = (1 - np.exp(-on_s / 4)) * np.exp(-off_s / 0.8) * (1 + 3 * blend[0])
+        return Recording(time_s, (50 / (1 + uptake) if resistive else uptake)[:, None], ("a",), sniff.edges_s)
+
+    names = "pear", "clove", "mint"
+    done = fitted(tmp_path, BLENDS[:8], list(map(reading, BLENDS[:8])), liquids=names, timed=False)
+    liquids = {liquid: {"vapours": {name: 1}} for liquid, name in zip(LIQUIDS, names, strict=True)}
+
+    def simulated(name, sniff, **changes):
+        write_calibration(done.calibration.model_copy(update=changes), tmp_path / name)
+        twin = make_twin({"liquids": liquids}, calibration=str(tmp_path / name), **QUIET)
+        return read_blends(twin, [[0.4, 0.3, 0.3]], sniff=sniff)[0]
+
+    true = extract(reading([0.4]))
+    assert extract(simulated("films.toml", Sniff(exposures=1), correction=None)) != pytest.approx(
+        true, rel=0.2
+    )
+    assert extract(simulated("corrected.toml", Sniff(exposures=1))) == pytest.approx(true, rel=0.1)
+    brief = simulated("brief.toml", Sniff(sample_s=2, purge_s=200, exposures=3)).signal[:, 0]
+    assert np.abs(np.diff(brief)).max() < 0.1 * np.ptp(brief)
+    assert np.ptp(brief) < abs(true[0, 3])
+    assert brief[-1] == pytest.approx(brief[0], abs=0.02 * np.ptp(brief))
+
+
 def test_bad_channels_and_a_wild_reading_are_named_and_do_not_spoil_the_rest(tmp_path):
     def spoil(signal, number):
         signal[:, 1] = 7.0
@@ -118,7 +150,7 @@ def test_bad_channels_and_a_wild_reading_are_named_and_do_not_spoil_the_rest(tmp
     done = fitted(tmp_path, BLENDS, changed(clean, spoil))
     assert done.sensor.live == [0, 2]
     assert "Any response of ch2" in done.calibration.undetermined[0]
-    assert "line 7" in done.notes[-1]
+    assert "line 7" in done.verdict.next_steps[0]
     heights = [[extract(each)[0, 3] for each in recordings] for recordings in (done.held_out, clean)]
     assert heights[0] == pytest.approx(heights[1], rel=0.07)
 
@@ -174,9 +206,10 @@ def test_a_log_that_gives_nothing_is_named_and_skipped(tmp_path, recordings):
 def test_too_few_blends_and_a_dead_sensor_are_refused(tmp_path, recordings):
     with pytest.raises(UserError, match="2 known blends"):
         fitted(tmp_path, BLENDS[[0, 1, 1]], recordings[:3])
-    with pytest.raises(UserError, match="no channel follows"):
-        noise = np.random.default_rng(0).standard_normal
-        fitted(tmp_path, BLENDS[:4], changed(recordings[:4], lambda signal, _: noise(signal.shape)))
+    noise = np.random.default_rng(0).standard_normal
+    assert fitted(
+        tmp_path, BLENDS[:4], changed(recordings[:4], lambda signal, _: noise(signal.shape))
+    ).rejected
     with pytest.raises(UserError, match="no recording can be used"):
         fitted(tmp_path, BLENDS, changed(recordings, lambda signal, _: 0 * signal))
 
@@ -190,7 +223,7 @@ def test_any_protocol_gives_a_twin_that_reads_new_blends_as_the_sensor_does(tmp_
     recordings = read_blends(make_twin(protocol, drift_per_h=0, **true), BLENDS, sniff=sniff, wait_s=600)
     done = fitted(tmp_path, BLENDS, recordings)
     write_calibration(done.calibration, path := tmp_path / "rig.toml")
-    assert tomllib.loads(scenario_lines(done, path))["protocol"] == {"exposures": exposures}
+    assert tomllib.loads(scenario_lines(done, path))["set"]["protocol"] == {"exposures": exposures}
 
     others = np.random.default_rng(1).dirichlet([2, 2, 2], 8)
     twins = make_twin(protocol, **true, **QUIET), make_twin(protocol, calibration=str(path), **QUIET)

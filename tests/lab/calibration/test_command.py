@@ -1,4 +1,5 @@
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from aromatwin.lab.calibration.sources import read_source
 from aromatwin.lab.rig.twin import estimates
 from aromatwin.lab.scenario.load import as_document, load_scenario, parse_scenario
 from aromatwin.twin.calibration import write_calibration
-from support.bench import make_twin
+from support.bench import make_twin, record, switch_on
 from support.browser import chromium, opened
 from support.calibration import read_blends, write_history
 
@@ -34,8 +35,11 @@ def sensor(history):
 
 
 def test_a_run_calibrates_a_twin_that_another_run_can_use(aromatwin, tmp_path):
-    small = "--set", "twin.channels=3", "--set", "search.max_cycles=4", "--set", "search.stop_early=false"
-    assert aromatwin("run", "ternary", "--out", tmp_path / "run", "--seed", 3, *small).status == 0
+    aromatwin("init", mine := tmp_path / "mine.toml")
+    mine.write_text(text := mine.read_text("utf-8") + "channels = 3\nnonlinearity = 0.5\n", encoding="utf-8")
+    blends = ", ".join(f"{{ octanol = {a}, ipa = {b}, methanol = {c} }}" for a, b, c in BLENDS)
+    small = "--set", f"search.known_blends=[{blends}]", "--set", "search.max_cycles=0"
+    assert aromatwin("run", mine, "--out", tmp_path / "run", "--seed", 3, *small).status == 0
     weighings = tmp_path / "weighings.csv"
     weighings.write_text("liquid,duration (min),mass (mg)\npot,8,29", encoding="utf-8")
     out = tmp_path / "new" / "rig.toml"
@@ -43,10 +47,9 @@ def test_a_run_calibrates_a_twin_that_another_run_can_use(aromatwin, tmp_path):
     assert (result["readings"], result["channels"]) == (9, ["ch1", "ch2", "ch3"])
     assert result["curve_error"] < 0.1
     assert result["twin"]["saturation"] == pytest.approx(0.4, abs=0.02)
-    again = aromatwin(
-        "run", "ternary", "--out", tmp_path / "again", "--set", f"twin.calibration={out}", "--json"
-    )
-    assert again.json["recipe_error"] < 0.1
+    mine.write_text(text + result["snippet"], encoding="utf-8")
+    assert load_scenario(mine).pot.saturation == pytest.approx(0.4, abs=0.02)
+    assert aromatwin("run", mine, "--out", tmp_path / "again", "--json").json["recipe_error"] < 0.1
     assert list(
         read_source(
             tmp_path / "run", load_scenario("ternary", {"liquids.ipa": "water"}), None
@@ -59,7 +62,7 @@ def test_the_page_and_the_printed_lines_serve_a_lab_with_its_own_names(aromatwin
     names = ["<b>pear</b>", "clove oil", "water"]
     history = write_history(tmp_path, BLENDS, read_blends(make_twin(channels=2), BLENDS), names)
     printed = aromatwin("calibrate", history, "--out", tmp_path / "rig.toml").out
-    document = tomllib.loads(printed.split("add to a scenario:")[1])
+    document = tomllib.loads(printed.split("end of a scenario:")[1])["set"]
     document |= {"pot": {"start_ml": {names[0]: 4}}, "target": {"blend": {names[1]: 1}}}
     assert parse_scenario(document, "printed").twin.channels == 2
     with chromium() as browser, opened(browser, (tmp_path / "rig.html").as_uri()) as page:
@@ -80,6 +83,12 @@ def test_a_key_of_the_scenario_wins_over_the_calibration_and_survives_saving(sen
     assert (scenario.twin.shared_noise, scenario.twin.channels) == (0.2, 2)
     assert scenario.twin.noise_uv == pytest.approx(8, rel=0.2)
     assert parse_scenario(as_document(scenario), "saved") == scenario
+
+
+def test_a_file_of_release_0_1_0_gives_the_signal_that_it_gave_then():
+    twin = make_twin(calibration=str(Path(__file__).parents[2] / "released/0.1.0/calibration.toml"))
+    signal = record(switch_on(twin)).signal
+    assert signal[[12, 50, 171], 0] == pytest.approx([0.6962086189, 2.526615277, -2.66839752], rel=1e-9)
 
 
 def test_the_file_is_found_beside_the_scenario(sensor):
@@ -110,7 +119,7 @@ def test_a_calibration_that_does_not_suit_the_scenario_is_refused(sensor, change
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "Upgrade"),
+        ("format = 2", "format = 3", "Upgrade"),
         ("[twin]", "[pot]", "not a calibration"),
         ("relax_s = ", "relax_s = -", "relax_s"),
     ],
