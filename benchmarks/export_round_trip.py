@@ -18,6 +18,8 @@ CASES = {
     "ternary": {},
     "free moves, no known blend": FREE,
     "the same, a steady level": FREE | {"protocol.exposures": 0},
+    "a held share": FREE | {"search.held": {"octanol": 0.2}},
+    "the paper's method": {"search.strategy": "dopbo", "search.max_cycles": 8},
 }
 
 
@@ -46,6 +48,6 @@ if __name__ == "__main__":
             [round_trip(load_scenario("ternary", changes | {"seed": n})) for n in seeds]
         )
         print(
-            f"{label}: largest gap in a fraction, median {np.median(gaps):.4f}, worst {gaps.max():.4f}; "
+            f"{label}: largest gap in a fraction, median {np.median(gaps):.1g}, worst {gaps.max():.1g}; "
             f"{(gaps <= 0.005).sum()} of {len(gaps)} within 0.005; {1000 * np.median(costs_s):.0f} ms of CPU a reading"
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from aromatwin.common.errors import UserError
@@ -176,8 +176,9 @@ def find_header(rows: Sequence[Row], is_log: bool = False) -> Header:
 
 def _told_apart(names: list[str], above: Sequence[Cell]) -> list[str]:
     """Names that repeat take the word above them, or above the nearest column before, as in merged cells."""
-    words = [*map(as_text, above), *[""] * len(names)]
-    groups = accumulate(words, lambda before, own: own or before)
+    groups = [*map(as_text, above), *[""] * len(names)]
+    for place in range(1, len(names)):
+        groups[place] = groups[place] or groups[place - 1]
     joined = [
         f"{group} {name}" if names.count(name) > 1 else name
         for name, group in zip(names, groups, strict=False)

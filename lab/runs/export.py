@@ -10,6 +10,7 @@ import numpy as np
 from aromatwin.common.errors import require_new
 from aromatwin.common.files import write_text
 from aromatwin.control import events as ev
+from aromatwin.lab.runs.event_table import entries_of
 from aromatwin.lab.runs.methods import methods
 from aromatwin.lab.runs.record import Run
 from aromatwin.lab.runs.result import summarise
@@ -36,7 +37,7 @@ def export_run(run: Run, folder: Path) -> list[str]:
 
 
 def _write(run: Run, folder: Path) -> None:
-    signals, dropped, retracted = {}, ev.dropped_in(run.events), run.retracted
+    signals, dropped = {}, ev.dropped_in(run.events)
     for event in run.events:
         if isinstance(event, ev.Measured | ev.Imported | ev.Spoilt) and (
             found := run.recording(event.reading)
@@ -44,7 +45,6 @@ def _write(run: Run, folder: Path) -> None:
             (folder / "signals").mkdir(exist_ok=True)
             signals[event.reading] = f"signals/reading-{event.reading:04d}.csv"
             write_csv(_samples(found, dropped), folder / signals[event.reading])
-    imported = [event for event in run.all(ev.Imported) if event.reading not in retracted]
     parts = {
         _file_of_target(number, name): part for number, (name, part) in enumerate(run.targets.items(), 1)
     }
@@ -52,10 +52,11 @@ def _write(run: Run, folder: Path) -> None:
         "readings": _readings(run, signals),
         **{name: _targets(part, signals, dropped) for name, part in (parts or {"target": run}).items()},
         "recipes": _recipes(run),
-        "earlier": _earlier(run, imported, signals, dropped),
+        "earlier": _earlier(run, signals, dropped),
         "left-out": _left_out(run, signals),
         "doses" if run.by_pipette else "strokes": _transfers(run),
         "estimates": _estimates(run),
+        "events": [entry.row([*run.scenario.liquids]) for entry in entries_of(run)] if run.measured else [],
     }
     for name, rows in tables.items():
         if table := list(rows):
@@ -112,27 +113,30 @@ def _targets(run: Run, signals: dict[int, str], dropped: list[int]) -> Iterator[
     read: list[ev.Imported | ev.Measured] = [*run.all(ev.Imported), *run.measured]
     retracted = run.retracted
     targets = [event for event in read if event.composition is None and event.reading not in retracted]
-    all_raw = all(event.reading in signals for event in targets)
     all_timed = all(isinstance(event, ev.Measured) for event in targets)
-    for event in targets:
+    for event, values in zip(targets, _sensed(targets, signals, dropped), strict=True):
         timed = {"time (s)": round(event.at_s, 3)} if all_timed else {}
-        values = {"recording": signals[event.reading]} if all_raw else _features(event, dropped)
         yield {"reading": event.reading, **timed, **values}
 
 
-def _earlier(
-    run: Run, imported: Sequence[ev.Imported], signals: dict[int, str], dropped: list[int]
-) -> Iterator[Row]:
-    for event in imported:
-        if event.composition is not None:
-            shares = zip(run.scenario.liquids, event.composition, strict=True)
-            percentages = {f"{name} (%)": 100 * share for name, share in shares}
-            yield {
-                "reading": event.reading,
-                **percentages,
-                "recording": signals.get(event.reading),
-                **_features(event, dropped),
-            }
+def _earlier(run: Run, signals: dict[int, str], dropped: list[int]) -> Iterator[Row]:
+    retracted = run.retracted
+    blends = [event for event in run.all(ev.Imported) if event.composition and event.reading not in retracted]
+    for event, values in zip(blends, _sensed(blends, signals, dropped), strict=True):
+        shares = zip(run.scenario.liquids, event.composition or (), strict=True)
+        yield {"reading": event.reading, **{f"{name} (%)": 100 * share for name, share in shares}, **values}
+
+
+def _sensed(
+    events: Sequence[ev.Measured | ev.Imported], signals: dict[int, str], dropped: list[int]
+) -> list[Row]:
+    """Each one's file; or if any has no raw signal, each one's features."""
+    if all(event.reading in signals for event in events):
+        return [{"recording": signals[event.reading]} for event in events]
+    return [
+        _features(event, dropped) | dict(event.conditions if isinstance(event, ev.Imported) else ())
+        for event in events
+    ]
 
 
 def _features(event: ev.Measured | ev.Imported, dropped: list[int]) -> Row:

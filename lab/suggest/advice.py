@@ -84,26 +84,26 @@ def advise(
 ) -> Advice:
     """The next move. The history's last row is the pot as it stands."""
     known = known or Known()
-    history, signals, references = _read(path, goal, known)
+    target = read_target(goal, layout=known.layout) if isinstance(goal, Path) else None
+    history = _history(path, target, known, known.liquids)
     names = history.liquids
     require_pot_last(history)
     require_liquids("--density", known.densities, names)
-    if not any(signals.blends):
+    lesson = _from_export(history, target, known, seed) or _from_table(
+        history, goal, target, limits, known, seed
+    )
+    blender, before_ml = lesson.blender, lesson.written_ml
+    if not any(lesson.signals.blends):
         raise history.table.error(
             "no row holds a reading. Measure the pot, and write the result in its row. "
-            + " ".join(signals.notes[1:3])
+            + " ".join(lesson.signals.notes[1:3])
         )
-    written_ml, strategy = pots_ml(history, known.pot_ml), "signal" if signals.targets else "dopbo"
-    losses = loss_per_s(names, known.loss_per_hour, known.evaporation)
-    blender = Blender(written_ml[-1], limits, None, strategy, seed, losses)
-    _teach_samples(blender, signals, references)
-    fresh = _teach_pot(blender, signals, written_ml, None if losses is None else limits)
     try:
-        move = blender.ask()
+        move = blender.ask(limits=limits)
     except NoMoveFits as error:
         raise UserError(f"{error} Check --pot-ml, --min-pot-ml, --max-pot-ml and --max-drain.") from None
     best, held_ml, g_per_ml = blender.best(), blender.pot_ml, history.g_per_ml
-    after_ml = written_ml[-1] * (1 - move.drain_ml / held_ml.sum()) + np.array(move.add_ml)
+    after_ml = before_ml * (1 - move.drain_ml / held_ml.sum()) + np.array(move.add_ml)
 
     def by_liquid(values: Array | tuple[float, ...]) -> ByLiquid:
         return dict(zip(names, np.round(values, 9).tolist(), strict=True))
@@ -114,10 +114,10 @@ def advise(
         add_g=None if g_per_ml is None else by_liquid(g_per_ml * move.add_ml),
         pot_ml=by_liquid(after_ml),
         pot_g=None if g_per_ml is None else by_liquid(g_per_ml * after_ml),
-        pot_before_ml=by_liquid(written_ml[-1]),
-        evaporated_ml=None if losses is None else by_liquid(written_ml[-1] - held_ml),
-        strategy=strategy,
-        readings=sum(map(bool, signals.blends)),
+        pot_before_ml=by_liquid(before_ml),
+        evaporated_ml=by_liquid(before_ml - held_ml) if lesson.evaporates else None,
+        strategy=lesson.strategy,
+        readings=sum(map(bool, lesson.signals.blends)),
         outcome=best.outcome,
         cause=best.contradiction.explain(names) if best.contradiction else None,
         recipe=by_liquid(best.composition),
@@ -127,40 +127,91 @@ def advise(
         reread_target=bool(best.reread_target),
         misfit=float(best.misfit) if best.misfit is not None and math.isfinite(best.misfit) else None,
         confusable=[(names[one], names[other]) for one, other in best.confusable],
-        notes=_notes(history, signals, fresh),
+        notes=_notes(history, lesson),
     )
 
 
-def _read(path: Path, goal: Goal, known: Known) -> tuple[History, Signals, Array]:
-    """With the compositions of the reference blends, in the history's liquids."""
-    target = read_target(goal, layout=known.layout) if isinstance(goal, Path) else None
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """A blender that has been told the history."""
+
+    blender: Blender
+    signals: Signals
+    strategy: str
+    written_ml: Array
+    """The pot as the user reckons it."""
+    evaporates: bool = False
+    """Whether the blender reckons with less."""
+    notes: tuple[str, ...] = ()
+
+
+def _history(path: Path, target: Features | None, known: Known, liquids: tuple[str, ...] = ()) -> History:
     sensed = (target.columns or target.channels) if target else ()
+    return read_history(
+        path, liquids=liquids, features=sensed, layout=known.layout, densities=known.densities
+    )
 
-    def history_in(path: Path, liquids: tuple[str, ...]) -> History:
-        return read_history(
-            path, liquids=liquids, features=sensed, layout=known.layout, densities=known.densities
-        )
 
-    history = history_in(path, known.liquids)
+def _is_exported(history: History) -> bool:
+    beside = (history.table.path.with_name(name) for name in ("events.csv", "scenario.toml"))
+    return "reading" in history.table.names and all(path.is_file() for path in beside)
+
+
+def _from_export(history: History, target: Features | None, known: Known, seed: int) -> _Lesson | None:
+    if not target or known.reference or not _is_exported(history):
+        return None
+    from aromatwin.lab.suggest.exported import replay  # It brings a whole rig's imports with it.
+
+    if (run := replay(history, target, known.layout, seed)) is None:
+        return None
+    if known.pot_ml:
+        run.blender.correct_level(known.pot_ml, run.signals.times_s[-1])
+    notes = ["The run's own rates of loss are used."] * bool(known.loss_per_hour or known.evaporation)
+    return _Lesson(run.blender, run.signals, run.strategy, run.blender.pot_ml, notes=tuple(notes))
+
+
+def _from_table(
+    history: History, goal: Goal, target: Features | None, limits: MoveLimits, known: Known, seed: int
+) -> _Lesson:
     references = np.zeros((0, len(history.liquids)))
-    if not (target and isinstance(goal, Path)):
-        scores = _objective(history, goal)
-        times_s = np.arange(len(scores), dtype=np.float64) * NOMINAL_CYCLE_S
-        rows = zip(scores[:, None, None], times_s.tolist(), strict=True)
-        blends = [
-            DatedSignal(score, {}, at_s, 0) if np.isfinite(score).all() else None for score, at_s in rows
-        ]
-        return history, Signals(blends, [], [], times_s, []), references
-    parts = [(path, _features(history, goal)), (goal, target)]
-    if known.reference:
-        reference = history_in(known.reference, ())
-        require_liquids(f"--reference {known.reference}", reference.liquids, history.liquids)
-        references = np.zeros((len(reference.table), len(history.liquids)))
-        references[:, [[*map(key, history.liquids)].index(key(name)) for name in reference.liquids]] = (
-            reference.compositions
+    if target and isinstance(goal, Path):
+        parts = [(history.table.path, _features(history, goal)), (goal, target)]
+        if known.reference:
+            reference = _history(known.reference, target, known)
+            references = _in_liquids_of(history, reference)
+            parts.append((known.reference, _features(reference, goal)))
+        signals, strategy = signals_of(parts), "signal"
+    else:
+        signals, strategy = _scores(_objective(history, goal)), "dopbo"
+    written_ml = pots_ml(history, known.pot_ml)
+    losses = loss_per_s(history.liquids, known.loss_per_hour, known.evaporation)
+    blender = Blender(written_ml[-1], limits, None, strategy, seed, losses)
+    _teach_samples(blender, signals, references)
+    fresh = _teach_pot(blender, signals, written_ml, None if losses is None else limits)
+    notes = []
+    if lines := [str(history.table.lines[row]) for row in fresh]:
+        notes.append(f"No move leads to line {listed(lines, 20)}, so that blend is taken to be fresh.")
+    if target and _is_exported(history):
+        notes.append(
+            "events.csv is not used, as it does not account for every row, the target and any reference."
         )
-        parts.append((known.reference, _features(reference, goal)))
-    return history, signals_of(parts), references
+    return _Lesson(blender, signals, strategy, written_ml[-1], losses is not None, tuple(notes))
+
+
+def _in_liquids_of(history: History, reference: History) -> Array:
+    """The compositions of the reference blends."""
+    require_liquids(f"--reference {reference.table.path}", reference.liquids, history.liquids)
+    places = [[*map(key, history.liquids)].index(key(name)) for name in reference.liquids]
+    compositions = np.zeros((len(reference.table), len(history.liquids)))
+    compositions[:, places] = reference.compositions
+    return compositions
+
+
+def _scores(scores: Array) -> Signals:
+    times_s = np.arange(len(scores), dtype=np.float64) * NOMINAL_CYCLE_S
+    rows = zip(scores[:, None, None], times_s.tolist(), strict=True)
+    blends = [DatedSignal(score, {}, at_s, 0) if np.isfinite(score).all() else None for score, at_s in rows]
+    return Signals(blends, [], [], times_s, [])
 
 
 def _features(history: History, target: Path) -> Features:
@@ -226,12 +277,10 @@ def _teach_pot(blender: Blender, signals: Signals, written_ml: Array, limits: Mo
     return fresh
 
 
-def _notes(history: History, signals: Signals, fresh: list[int]) -> list[str]:
-    table, notes = history.table, [*signals.notes]
+def _notes(history: History, lesson: _Lesson) -> list[str]:
+    table, blends, notes = history.table, lesson.signals.blends, [*lesson.signals.notes]
     notes += [f"Columns not used: {', '.join(history.unused)}."] * bool(history.unused)
     notes += [f"{table.path.name}: {skipped_lines(table.skipped)}."] * bool(table.skipped)
-    if lines := [str(line) for line, read in zip(table.lines, signals.blends, strict=True) if not read]:
+    if lines := [str(line) for line, read in zip(table.lines, blends, strict=True) if not read]:
         notes.append(f"No reading on line {listed(lines, 20)}, so nothing is learnt from that blend.")
-    if lines := [str(table.lines[row]) for row in fresh]:
-        notes.append(f"No move leads to line {listed(lines, 20)}, so that blend is taken to be fresh.")
-    return notes
+    return [*notes, *lesson.notes]

@@ -42,8 +42,11 @@ class Signals:
     notes: list[str]
 
 
-def signals_of(parts: list[tuple[Path, Features]]) -> Signals:
-    """Of the history, the target and, if there is one, the table of reference blends."""
+def signals_of(parts: list[tuple[Path, Features]], when: tuple[Array, Indices] | None = None) -> Signals:
+    """Of the history, the target and, if there is one, the table of reference blends.
+
+    `when` gives the time and the day of every row, in place of what the tables show.
+    """
     paths, found = zip(*parts, strict=True)
     ends = np.cumsum([len(one.values) for one in found])
     rows = [range(end - len(one.values), end) for one, end in zip(found, ends.tolist(), strict=True)]
@@ -69,7 +72,7 @@ def signals_of(parts: list[tuple[Path, Features]]) -> Signals:
     if any(map(_is_patchy, recordings)):
         recordings = []
         notes.append("As some curves have holes, only the four features of each peak are compared.")
-    at_s, days = _times(found)
+    at_s, days = when or _times(found)
     conditions = [dict(own) for one in found for own in one.conditions]
     readings: list[DatedSignal | None] = []
     for row, features in enumerate(kept):

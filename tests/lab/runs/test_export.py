@@ -1,9 +1,11 @@
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from aromatwin.control import MoveLimits
 from aromatwin.lab import load_scenario, simulate
 from aromatwin.lab.pages.kit import render_blocks
 from aromatwin.lab.pages.live import present
@@ -13,6 +15,7 @@ from aromatwin.lab.runs.export import export_run
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import Run
 from aromatwin.lab.runs.text import describe
+from aromatwin.lab.suggest.advice import advise
 from support.mixes import LIQUIDS, mix
 
 
@@ -33,8 +36,53 @@ def read_back(aromatwin, folder):
 
 def test_suggest_reads_the_runs_recipe_back(aromatwin, run, exported):
     found = read_back(aromatwin, exported)
-    assert found["recipe"] == pytest.approx(run.result["recipe"], abs=0.005)
-    assert found["pot_before_ml"] == pytest.approx(run.result["pot_ml"], abs=0.05)
+    assert found["recipe"] == pytest.approx(run.result["recipe"], abs=0.002)
+    assert found["pot_before_ml"] == pytest.approx(run.result["pot_ml"], abs=1e-6)
+
+
+STEADY = {"moves": None, "search.known_blends": [], "protocol.exposures": 0, "twin.channels": 6}
+
+
+def advice_on(folder, target="target.csv"):
+    return advise(folder / "readings.csv", MoveLimits(0.3, 1.5, (0, 0.2)), folder / target)
+
+
+def test_held_shares_earlier_readings_and_retractions_are_read_back_too(tmp_path):
+    first = start_run(load_scenario("ternary", STEADY | {"search.max_cycles": 2}), tmp_path / "first")
+    more = {
+        "search.held": {"octanol": 0.2},
+        "search.readings_from": str(first.folder),
+        "search.max_cycles": 3,
+    }
+    second = start_run(load_scenario("ternary", STEADY | more), tmp_path / "second")
+    second = retract_readings(second.folder, [second.cycles[1].reading.reading], "The lid was off.")
+    export_run(second, tmp_path / "out")
+    assert advice_on(tmp_path / "out").recipe == pytest.approx(second.result["recipe"], abs=0.002)
+
+
+def test_each_target_of_a_queue_reads_back_as_the_run_left_it(tmp_path):
+    queue = [{"name": name, "blend": {name: 0.7, "methanol": 0.3}} for name in ("ipa", "octanol")]
+    run = simulate(
+        load_scenario("ternary", STEADY | {"target": None, "targets": queue, "search.max_cycles": 3})
+    )
+    export_run(run, tmp_path)
+    for number, result in enumerate(run.result["targets"], 1):
+        advice = advice_on(tmp_path, f"target-{number}-{result['name']}.csv")
+        assert advice.recipe == pytest.approx(result["recipe"], abs=0.002)
+
+
+def test_the_table_has_the_last_word_over_the_events(exported, tmp_path):
+    shutil.copytree(exported, tmp_path, dirs_exist_ok=True)
+    table = pd.read_csv(exported / "readings.csv")[:-1]
+    table.to_csv(tmp_path / "readings.csv", index=False)
+    shorter = advice_on(tmp_path)
+    assert shorter.pot_before_ml["ipa"] == pytest.approx(table["ipa (mL)"].iloc[-1])
+    assert (shorter.readings, "from events.csv" in " ".join(shorter.notes)) == (len(table), True)
+
+    table.loc[len(table) - 1, "ipa (mL)"] = 2.5
+    table.to_csv(tmp_path / "readings.csv", index=False)
+    edited = advice_on(tmp_path)
+    assert (edited.pot_before_ml["ipa"], "events.csv is not used" in edited.notes[-1]) == (2.5, True)
 
 
 def test_calibrate_reads_it_back(aromatwin, exported, tmp_path):
