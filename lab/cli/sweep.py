@@ -27,10 +27,10 @@ def sweep(
     from aromatwin.common.workers import local
     from aromatwin.lab.pages.kit import write_page
     from aromatwin.lab.pages.sweep import sweep_page
-    from aromatwin.lab.sweeps.drive import run_sweep
+    from aromatwin.lab.sweeps.drive import run_sweep, write_beside
+    from aromatwin.lab.sweeps.measures import MEASURES
     from aromatwin.lab.sweeps.plan import load_sweep
-    from aromatwin.lab.sweeps.recommendation import against_best, number, value_cells
-    from aromatwin.lab.sweeps.summary import MEASURES
+    from aromatwin.lab.sweeps.recommendation import verdict_text
     from aromatwin.lab.sweeps.tables import summary_rows
 
     if workers and scheduler is not None:
@@ -45,29 +45,35 @@ def sweep(
         raise typer.Exit(130) from None
 
     recommendation, ranking = found.recommendation, found.ranking
-    if not (page := out / "report.html").exists():
-        write_page(sweep_page(planned, ranking, recommendation, found.notes), page)
+    shown = sweep_page(planned, ranking, recommendation, found.notes)
+    page = write_beside(out / "report.html", lambda path: write_page(shown, path))
     failed = sum(ranked.summary.errors.total() for ranked in ranking)
     rows = [
-        [*value_cells(ranked.summary)]
-        + [number(name, ranked.summary.measures[name].value) for name in MEASURES]
-        + [against_best(ranked, recommendation.best)]
+        [
+            *ranked.summary.setting.cells,
+            *(measure.number(ranked.summary.measures[name].value) for name, measure in MEASURES.items()),
+            verdict_text(ranked),
+        ]
         for ranked in ranking[:MAX_PRINTED_SETTINGS]
     ]
+    hidden = len(ranking) - len(rows)
     paragraphs = [
-        columns([[*planned.varied, *MEASURES.values(), "Verdict"], *rows]),
+        columns([[*planned.varied, *MEASURES, "verdict"], *rows]) + f"\nand {hidden:,} more" * bool(hidden),
         f"{recommendation.advice}. {recommendation.grounds}",
         *([f"{failed:,} of {planned.runs:,} runs failed. {out / 'runs.csv'} says why."] if failed else []),
         *found.notes,
-        f"Every setting, with intervals, curves and heat maps: {page}",
+        f"Every setting, with intervals: {found.table}\nCurves and heat maps: {page}",
     ]
     result = {
         "runs": planned.runs,
         "failed": failed,
         "choose_by": planned.file.choose_by,
+        "require": planned.requirements,
         "best": dict(recommendation.best.setting.values) if recommendation.best else None,
         "real": recommendation.real,
-        "settings": summary_rows(planned, ranking, recommendation),
+        "sure": recommendation.sure,
+        "advice": f"{recommendation.advice}. {recommendation.grounds}",
+        "settings": summary_rows(planned, ranking),
         "notes": found.notes,
     }
     emit(result, "\n\n".join(paragraphs), as_json)

@@ -3,18 +3,23 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from aromatwin.common.errors import UserError
+from aromatwin.common.files import replacing
 from aromatwin.common.workers import Workers, run_jobs
 from aromatwin.lab.rig.twin import build_twin, estimates
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.sweeps.fingerprint import fingerprints
 from aromatwin.lab.sweeps.plan import Sweep
+from aromatwin.lab.sweeps.ranking import Rank, rank
 from aromatwin.lab.sweeps.recommendation import Recommendation, recommend
 from aromatwin.lab.sweeps.score import Job, RunScore, score
 from aromatwin.lab.sweeps.store import SweepStore, open_store
-from aromatwin.lab.sweeps.summary import Rank, rank, summarise_setting
+from aromatwin.lab.sweeps.summary import summarise
 from aromatwin.lab.sweeps.tables import run_rows, summary_rows
 from aromatwin.recordings.write import write_csv
 
@@ -30,6 +35,8 @@ class Findings:
     recommendation: Recommendation
     notes: list[str]
     """The values of the scenario that are only guessed or estimated."""
+    table: Path
+    """The CSV file with a row for each setting."""
 
 
 def run_sweep(sweep: Sweep, folder: Path, workers: Workers, report: Report = lambda *_: None) -> Findings:
@@ -41,19 +48,27 @@ def run_sweep(sweep: Sweep, folder: Path, workers: Workers, report: Report = lam
             notes.append(
                 f"The runs were made by aromatwin {' and '.join(releases)}, which may choose other moves."
             )
-        numbers = range(len(sweep.settings))
-        ranking = rank(
-            [summarise_setting(sweep, number, store.scores(number)) for number in numbers],
-            sweep.file.choose_by,
-        )
-        found = Findings(ranking, recommend(sweep, ranking), notes)
+        ranking = rank(sweep, summarise(sweep, store.scores))
         if not (path := folder / "runs.csv").exists():
-            write_csv(
-                (row for number in numbers for row in run_rows(sweep, number, store.scores(number))), path
-            )
-        if not (path := folder / "summary.csv").exists():
-            write_csv(summary_rows(sweep, ranking, found.recommendation), path)
-    return found
+            numbers = range(len(sweep.settings))
+            write_csv((row for each in numbers for row in run_rows(sweep, each, store.scores(each))), path)
+        table = write_beside(folder / "summary.csv", partial(write_csv, summary_rows(sweep, ranking)))
+    return Findings(ranking, recommend(sweep, ranking), notes, table)
+
+
+def write_beside(path: Path, write: Callable[[Path], object]) -> Path:
+    """Write to `path`, or if that holds something else to `NAME-2` and so on. Returns the file with this content.
+
+    A finished sweep that is asked another question has another answer, and the first one is not overwritten.
+    """
+    with TemporaryDirectory() as folder:
+        write(draft := Path(folder, path.name))
+        places = chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2)))
+        place = next(each for each in places if not each.exists() or each.read_bytes() == draft.read_bytes())
+        if not place.exists():
+            with replacing(place) as copy:
+                copy.write_bytes(draft.read_bytes())
+    return place
 
 
 def _run_missing(sweep: Sweep, store: SweepStore, workers: Workers, report: Report) -> None:
@@ -67,9 +82,9 @@ def _run_missing(sweep: Sweep, store: SweepStore, workers: Workers, report: Repo
     )
     report(len(finished), sweep.runs)
     with closing(run_jobs(score, jobs, workers)) as answers:
-        for count, (job, answer) in enumerate(answers, len(finished) + 1):
+        for done, (job, answer) in enumerate(answers, len(finished) + 1):
             store.add(job.setting, job.trial, answer or KILLED)
-            report(count, sweep.runs)
+            report(done, sweep.runs)
 
 
 def _rehearse(sweep: Sweep) -> list[str]:

@@ -1,38 +1,38 @@
-"""A hash of everything that a sweep's results depend on. Comments, layout and the folder's name are not in it."""
+"""A hash of everything that a sweep's runs depend on. Comments, layout and the folder's name are not in it.
+
+Neither is what the sweep asks of its runs, so that a finished sweep can answer another question.
+"""
 
 import hashlib
 import json
-from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
 from aromatwin.lab.runs.earlier import earlier_readings
 from aromatwin.lab.scenario.load import Document, as_document, read_toml
 from aromatwin.lab.scenario.model import Scenario
+from aromatwin.lab.sweeps.measures import MEASURES
 from aromatwin.lab.sweeps.plan import Sweep
 
 
-def fingerprints(sweep: Sweep) -> tuple[str, str]:
-    """Today's, and the one that release 0.1.0 gave the same files."""
+def fingerprints(sweep: Sweep) -> list[str]:
+    """Today's, then those that release 0.1.0 gave the same files: one for each `choose_by`."""
     defaults = read_toml(Path(__file__).with_name("defaults-0.1.0.toml"))
-    return (
-        _hash(sweep, version("aromatwin"), as_document),
-        _hash(sweep, "0.1.0", lambda scenario: _as_in_first_release(scenario, defaults)),
-    )
-
-
-def _hash(sweep: Sweep, release: str, document: Callable[[Scenario], Document]) -> str:
-    file = sweep.file
-    digest = hashlib.sha256(
-        repr((release, file.targets, sweep.seeds, file.tolerance, file.choose_by)).encode()
-    )
+    trials = sweep.file.targets, sweep.seeds, sweep.file.tolerance
+    today = hashlib.sha256(repr((version("aromatwin"), *trials)).encode())
+    first = [hashlib.sha256(repr(("0.1.0", *trials, name)).encode()) for name in MEASURES]
     for number, setting in enumerate(sweep.settings):
         scenario = sweep.scenario(number, 0)
         read = [reading.features for reading, _ in earlier_readings(scenario).entries]
-        digest.update(json.dumps([setting.label, document(scenario), read]).encode())
-        if scenario.twin.calibration:
-            digest.update(Path(scenario.twin.calibration).read_bytes())
-    return digest.hexdigest()
+        calibration = Path(scenario.twin.calibration).read_bytes() if scenario.twin.calibration else b""
+        for digests, document in (
+            ([today], as_document(scenario)),
+            (first, _as_in_first_release(scenario, defaults)),
+        ):
+            content = json.dumps([setting.label, document, read]).encode() + calibration
+            for digest in digests:
+                digest.update(content)
+    return [digest.hexdigest() for digest in (today, *first)]
 
 
 def _as_in_first_release(scenario: Scenario, defaults: Document) -> Document:

@@ -4,7 +4,8 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from aromatwin.common.errors import UserError
-from aromatwin.common.section import Section
+from aromatwin.common.section import NonNegative, Section
 from aromatwin.lab.scenario.load import (
     SHIPPED,
     Document,
@@ -24,13 +25,26 @@ from aromatwin.lab.scenario.load import (
     read_toml,
 )
 from aromatwin.lab.scenario.model import Scenario, TargetSection
+from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
 
 MAX_SETTINGS = 2000
 MAX_RUNS = 200_000
 SEEDS_FOR_ONE_TARGET = 20
 FILE_KEYS = (".calibration", ".readings_from", ".recording")
+USUAL_SUCCESS = 0.8
+"""Required of a setting that is chosen for being cheap, unless the sweep says what counts as working."""
 
-MeasureName = Literal["success", "moves", "rig_hours", "used_ml", "pot_ml", "recipe_error", "fresh_pots"]
+
+class Requirements(Section):
+    """The least success rate, and the most of every other measure's mean."""
+
+    success: Annotated[float, Field(ge=0, le=1)] | None = None
+    moves: NonNegative | None = None
+    rig_hours: NonNegative | None = None
+    used_ml: NonNegative | None = None
+    pot_ml: NonNegative | None = None
+    recipe_error: NonNegative | None = None
+    fresh_pots: NonNegative | None = None
 
 
 class SweepFile(Section):
@@ -43,6 +57,8 @@ class SweepFile(Section):
     choose_by: MeasureName = "moves"
     set: dict[str, Any] = {}
     vary: dict[str, Any] = {}
+    require: Requirements = Requirements()
+    prefer: dict[str, Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +66,10 @@ class Setting:
     values: Mapping[str, object]
     """Of the varied keys."""
     scenario: Scenario
+
+    @property
+    def cells(self) -> list[str]:
+        return [shown(value) for value in self.values.values()]
 
     @property
     def label(self) -> str:
@@ -65,6 +85,43 @@ class Sweep:
     varied: Mapping[str, list[object]]
     settings: list[Setting]
     seeds: int
+    prefer: Mapping[str, Literal["low", "high"]]
+    """For some varied keys, which way is the easier specification. The first key counts most."""
+
+    @cached_property
+    def requirements(self) -> dict[MeasureName, float]:
+        limits = self.file.require.model_dump(exclude_none=True)
+        for_cheapness = self.prefer or MEASURES[self.file.choose_by].is_cost
+        if for_cheapness and "recipe_error" not in limits:
+            limits.setdefault("success", USUAL_SUCCESS)
+        if not limits.get("success"):
+            limits.pop("success", None)
+        return {name: limits[name] for name in MEASURES if name in limits}
+
+    @property
+    def deciding(self) -> list[MeasureName]:
+        """The measures that the choice turns on, the main one first."""
+        ranked_by = [] if self.prefer and self.requirements else [self.file.choose_by]
+        return list(dict.fromkeys([*ranked_by, *self.requirements]))
+
+    def demands(self, setting: Setting) -> tuple[float, ...]:
+        """For each key of `prefer`, a number that is lower for an easier specification."""
+        values: Mapping[str, Any] = setting.values
+        return tuple(values[key] if way == "low" else -values[key] for key, way in self.prefer.items())
+
+    @property
+    def unit(self) -> str:
+        """What counts as independent. Several seeds of one target resemble each other, so they count as one."""
+        return "target" if self.file.targets > 1 else "seed"
+
+    @property
+    def units(self) -> int:
+        return self.file.targets if self.file.targets > 1 else self.seeds
+
+    @cached_property
+    def moves_of_a_miss(self) -> int:
+        """The same in every setting, or a setting would gain by giving up sooner."""
+        return max(setting.scenario.search.max_cycles for setting in self.settings) + 1
 
     @property
     def trials(self) -> int:
@@ -95,7 +152,8 @@ def load_sweep(source: str | Path, targets: int | None = None) -> Sweep:
     fixed = _dotted(file.set, f"{source}: set", opens=lambda key: "." not in key)
     varied = _dotted(file.vary, f"{source}: vary", opens=lambda key: True)
     seeds = file.seeds or (1 if file.targets else SEEDS_FOR_ONE_TARGET)
-    for problem in _problems(file, fixed, varied, seeds):
+    prefer = _dotted(file.prefer, f"{source}: prefer", opens=lambda key: True)
+    for problem in chain(_problems(file, fixed, varied, seeds), _problems_of_preferring(prefer, varied)):
         raise UserError(f"{source}: {problem}.")
 
     base, folder = _scenario_document(file.scenario, path)
@@ -108,7 +166,7 @@ def load_sweep(source: str | Path, targets: int | None = None) -> Sweep:
                 f"{origin}: a sweep scores one target a run. Give its scenario a [target], not a queue."
             )
         settings.append(Setting(values, scenario))
-    return Sweep(path.stem, file, varied, settings, seeds)
+    return Sweep(path.stem, file, varied, settings, seeds, prefer)
 
 
 def shown(value: object) -> str:
@@ -175,3 +233,13 @@ def _problems(file: SweepFile, fixed: dict[str, Any], varied: dict[str, Any], se
         for place, value in enumerate(values):
             if value in values[:place]:
                 yield f"vary.{key} lists {shown(value)} twice; keep one of them"
+
+
+def _problems_of_preferring(prefer: dict[str, Any], varied: dict[str, Any]) -> Iterator[str]:
+    for key, way in prefer.items():
+        if key not in varied:
+            yield f"prefer.{key} is not in [vary]; list the values to try there"
+        elif way not in ("low", "high"):
+            yield f'prefer.{key} must be "low" or "high", whichever is easier to get'
+        elif any(type(value) not in (int, float) for value in varied[key]):
+            yield f"prefer.{key} needs numbers under [vary], to know which value is {way}er"

@@ -1,30 +1,20 @@
-"""A sweep's ranking in words and in table cells, for the terminal and the page alike."""
+"""A sweep's ranking in words, for the terminal and the page alike."""
 
 import math
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from aromatwin.common.statistics import Interval
-from aromatwin.lab.sweeps.plan import MeasureName, Sweep, shown
-from aromatwin.lab.sweeps.summary import Rank, SettingSummary
+from aromatwin.common.statistics import FEWEST_DIFFERENCES, Interval
+from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
+from aromatwin.lab.sweeps.plan import Sweep
+from aromatwin.lab.sweeps.ranking import Rank, is_settled, obstacle
+from aromatwin.lab.sweeps.summary import SettingSummary
+from aromatwin.recordings.phrases import counted
 
-BEST_AT = {
-    "success": "the highest success rate",
-    "moves": "the fewest moves",
-    "rig_hours": "the fewest rig hours",
-    "used_ml": "the least liquid used",
-    "pot_ml": "the smallest pot",
-    "recipe_error": "the smallest recipe error",
-    "fresh_pots": "the fewest pots replaced by hand",
-}
-DECIMALS = {
-    "success": 0,
-    "moves": 1,
-    "rig_hours": 2,
-    "used_ml": 1,
-    "pot_ml": 2,
-    "recipe_error": 4,
-    "fresh_pots": 1,
-}
+MOST_NAMED = 3
+MOST_UNITS = 10_000
+"""A difference that would take more targets than this to show is too small to matter."""
 
 
 @dataclass(frozen=True)
@@ -35,68 +25,145 @@ class Recommendation:
     """None where the runs give no ground for a choice."""
     real: bool = False
     """Whether the best is ahead of every other setting by more than chance."""
+    sure: bool = False
+    """Whether it meets the requirements by more than chance."""
 
 
 def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
-    by, best, others = sweep.file.choose_by, ranking[0].summary, ranking[1:]
+    first, *others = ranking
+    best, reason = first.summary, obstacle(sweep, [ranked.summary for ranked in ranking])
     if sum(ranked.summary.errors.total() for ranked in ranking) == sweep.runs:
-        return Recommendation("Every run failed", best.errors.most_common(1)[0][0], None)
-    success = f"{with_interval('success', best.measures['success'])} of its runs succeed."
-    if not others:
-        return Recommendation("There is one setting, so there is nothing to choose", success, best)
-    if obstacle := _obstacle(sweep, [ranked.summary for ranked in ranking]):
-        return Recommendation("No setting can be chosen", obstacle, None)
+        return Recommendation("Every run failed", reason, None)
+    if not others and not first.unmet:
+        grounds = " ".join([_success(best), *_doubts_of_passing(sweep, first)])
+        return Recommendation(
+            "There is one setting, so there is nothing to choose", grounds, best, sure=first.sure
+        )
+    if reason:
+        return Recommendation("No setting can be chosen", reason, None)
+    if first.unmet:
+        grounds = (
+            f"The sweep requires {requirements_text(sweep)}. The nearest is {best.setting.label}, with "
+            f"{_figures(best, first.unmet)}. Try other values, or ease the limits under [require]."
+        )
+        return Recommendation("No setting passes", grounds, None)
 
-    lead = f"It has {BEST_AT[by]}, {with_interval(by, best.measures[by])}"
-    grounds = f"{lead}." if by == "success" else f"{lead}, and {success}"
-    close = sum(not ranked.real for ranked in others)
-    if not close:
-        gap = with_interval(by, others[0].behind)
-        grounds += f" The difference is real: the runner-up is behind by {gap}, run for run."
-        return Recommendation(f"Choose {best.setting.label}", grounds, best, real=True)
-    if close == len(others):
-        grounds += " Its lead may be chance: no other setting is shown to be worse."
+    rivals = [ranked for ranked in others if _may_be_better(sweep, ranked, first)]
+    doubts = list(_doubts_of_passing(sweep, first))
+    if failing := list(_better_but_failing(sweep, ranking)):
+        doubts.append(f"Take care, since a better specification fails: {_named(failing)}.")
+    grounds = " ".join(
+        [
+            *_merits(sweep, ranking),
+            *doubts,
+            *_comparisons(sweep, ranking, rivals),
+        ]
+    )
+    if sweep.units < FEWEST_DIFFERENCES and (rivals or doubts):
+        advice = f"Too few {sweep.unit}s to tell. So far the best is {best.setting.label}"
+    elif any(ranked.verdict == "tied" for ranked in rivals):
+        advice = f"Choose {best.setting.label}, or a setting that ties with it"
+    elif rivals:
+        advice = f"Choose {best.setting.label}, though it is no clear winner"
     else:
-        grounds += f" Its lead over {len(others) - close} of the {len(others)} other settings is real."
-        grounds += f" Over the remaining {close} it may be chance."
-    more = "targets" if sweep.file.targets else "seeds"
-    grounds += f" More {more} would show a smaller difference."
-    return Recommendation(f"Choose {best.setting.label}, though it is no clear winner", grounds, best)
+        advice = f"Choose {best.setting.label}" + ", though it may pass only by chance" * bool(doubts)
+    return Recommendation(advice, grounds, best, not rivals, not doubts)
 
 
-def _obstacle(sweep: Sweep, summaries: list[SettingSummary]) -> str:
-    """Why the ranking means nothing, if it does not."""
-    best = summaries[0]
-    by, any_success = sweep.file.choose_by, bool(best.measures["success"].value)
-    if by not in ("success", "moves", "recipe_error"):
+def requirements_text(sweep: Sweep) -> str:
+    return " and ".join(
+        f"success in at least {100 * limit:g} % of runs"
+        if name == "success"
+        else f"a mean {name} of at most {limit:g}"
+        for name, limit in sweep.requirements.items()
+    )
+
+
+def verdict_text(ranked: Rank) -> str:
+    return f"fails on {', '.join(ranked.unmet)}" if ranked.unmet else ranked.verdict
+
+
+def _may_be_better(sweep: Sweep, ranked: Rank, first: Rank) -> bool:
+    """Whether more runs could put it first."""
+    if ranked.unmet and ranked.sure:
+        return False
+    own, best = (sweep.demands(each.summary.setting) for each in (ranked, first))
+    return own < best or (own == best and not ranked.real)
+
+
+def _merits(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[str]:
+    by, best = sweep.file.choose_by, ranking[0].summary
+    passing = sum(not ranked.unmet for ranked in ranking)
+    if sweep.requirements:
+        yield f"The sweep requires {requirements_text(sweep)}, which {passing} of {len(ranking)} settings meet."
+    if sweep.prefer:
+        wishes = ", then ".join(f"the {way}est {key}" for key, way in sweep.prefer.items())
+        yield f"Of those, it has {wishes}. It gives {_figures(best, list(sweep.requirements))}."
+    else:
+        among = "Of those, it" if sweep.requirements else "It"
+        yield f"{among} has {MEASURES[by].best_at}: {MEASURES[by].with_interval(best.measures[by])}."
+        yield from [_success(best)] * (by != "success")
+    if also := [ranked for ranked in ranking if ranked.verdict == "also at the limit"]:
+        yield f"Also at the limit, where no key can be eased further: {_named(also)}."
+
+
+def _better_but_failing(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Rank]:
+    """Where a better specification fails, the first setting may have been lucky."""
+    best = ranking[0].summary.setting
+    for ranked in ranking:
+        setting = ranked.summary.setting
+        alike = all(setting.values[key] == best.values[key] for key in sweep.varied.keys() - sweep.prefer)
+        if ranked.unmet and alike and all(map(operator.ge, sweep.demands(setting), sweep.demands(best))):
+            yield ranked
+
+
+def _doubts_of_passing(sweep: Sweep, first: Rank) -> Iterator[str]:
+    for name, limit in sweep.requirements.items():
+        if is_settled(name, interval := first.summary.measures[name], limit):
+            continue
+        if name == "success":
+            # Wilson's interval just reaches the limit where a test against the limit just passes.
+            half = 1.96 * math.sqrt(limit * (1 - limit) / sweep.units)
+        else:
+            half = interval.high - interval.value
+        too_few = f"There are too few {sweep.unit}s to be sure that it meets the limit on {name}."
+        yield too_few + _enough(sweep, half, interval.value - limit)
+
+
+def _comparisons(sweep: Sweep, ranking: Sequence[Rank], rivals: Sequence[Rank]) -> Iterator[str]:
+    measure = MEASURES[sweep.file.choose_by]
+    if tied := [ranked for ranked in rivals if ranked.verdict == "tied"]:
+        yield f"It ties with {_named(tied)}."
+    if close := [ranked for ranked in rivals if ranked.verdict == "not told apart"]:
+        gap: Interval = close[0].behind
+        yield f"Its lead may be chance over {_named(close)}." + _enough(
+            sweep, gap.high - gap.value, gap.value
+        )
+    if near := [ranked for ranked in rivals if ranked.unmet]:
+        yield f"With more {sweep.unit}s, one that now fails might pass and do better: {_named(near)}."
+    if not rivals and ranking[1].verdict == "worse":
+        gap_text = measure.with_interval(ranking[1].behind)
+        yield f"The difference is real: the runner-up is behind by {gap_text}, run for run."
+
+
+def _enough(sweep: Sweep, half_width: float, margin: float) -> str:
+    """An interval narrows with the root of the number of units, until it fits inside the margin."""
+    if sweep.units < FEWEST_DIFFERENCES:
         return ""
-    if math.isnan(best.measures["recipe_error"].value):
-        # Success is then a run's own `matched`, which not every strategy ever claims.
-        judging = {summary.setting.scenario.search.strategy for summary in summaries if summary.judged}
-        all_judge = all(setting.scenario.search.strategy in judging for setting in sweep.settings)
-        if by == "recipe_error" or not (all_judge and any_success):
-            return "The target has no true recipe in these liquids. Add random targets, as in targets = 20."
-    elif by != "recipe_error" and not any_success:
-        return "No run succeeded. Raise search.max_cycles or tolerance, or change choose_by."
-    return ""
+    needed = sweep.units * (half_width / margin) ** 2 if abs(margin) > 1e-9 else math.inf
+    if not sweep.units < needed <= MOST_UNITS:
+        return ""
+    return f" About {counted(10 * math.ceil(needed / 10), sweep.unit)} would show it."
 
 
-def value_cells(summary: SettingSummary) -> list[str]:
-    return [shown(value) for value in summary.setting.values.values()]
+def _success(summary: SettingSummary) -> str:
+    return f"{MEASURES['success'].with_interval(summary.measures['success'])} of its runs succeed."
 
 
-def against_best(ranked: Rank, best: SettingSummary | None) -> str:
-    if best is None:
-        return "undecided"
-    return "best" if ranked.summary is best else "worse" if ranked.real else "not told apart"
+def _figures(summary: SettingSummary, names: Sequence[MeasureName]) -> str:
+    return " and ".join(f"{name} {MEASURES[name].with_interval(summary.measures[name])}" for name in names)
 
 
-def number(name: MeasureName, value: float) -> str:
-    if math.isnan(value):
-        return "–"
-    return f"{100 * value:z.0f} %" if name == "success" else f"{value:z.{DECIMALS[name]}f}"
-
-
-def with_interval(name: MeasureName, interval: Interval) -> str:
-    value, low, high = (number(name, part) for part in (interval.value, interval.low, interval.high))
-    return value if math.isnan(interval.low) else f"{value} ({low.removesuffix(' %')} to {high})"
+def _named(ranks: Sequence[Rank]) -> str:
+    labels = "; ".join(ranked.summary.setting.label for ranked in ranks[:MOST_NAMED])
+    return labels + f"; and {len(ranks) - MOST_NAMED} more" * (len(ranks) > MOST_NAMED)

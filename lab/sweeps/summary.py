@@ -1,27 +1,24 @@
-"""What the runs of each setting add up to, and which setting to choose."""
+"""What the runs of each setting add up to."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from aromatwin.common import statistics
 from aromatwin.common.arrays import Array
 from aromatwin.common.statistics import Interval
-from aromatwin.lab.sweeps.plan import MeasureName, Setting, Sweep
+from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
+from aromatwin.lab.sweeps.plan import Setting, Sweep
 from aromatwin.lab.sweeps.score import RunScore
 
-MEASURES: Mapping[MeasureName, str] = {
-    "success": "Success",
-    "moves": "Moves",
-    "rig_hours": "Rig hours",
-    "used_ml": "Liquid used, mL",
-    "pot_ml": "Pot volume, mL",
-    "recipe_error": "Recipe error",
-    "fresh_pots": "Pots replaced",
-}
+WHOLE_RUN = tuple(name for name in MEASURES if name not in ("success", "moves"))
+"""The measures that a run only has once it has ended, under their names in `RunScore`."""
+
+Scores = Callable[[int], Iterable[RunScore]]
+"""Gives a setting's runs in the order of the trials, as often as it is asked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,35 +37,37 @@ class SettingSummary:
     """Whether any run ended in a verdict of its own, `matched` or `closest`."""
 
 
-@dataclass(frozen=True, eq=False)
-class Rank:
-    summary: SettingSummary
-    behind: Interval
-    """How much worse than the best setting, on the measure that ranks them."""
-    real: bool
+def summarise(sweep: Sweep, scores: Scores) -> list[SettingSummary]:
+    numbers = range(len(sweep.settings))
+    worst_by_trial = reduce(np.fmax, (_whole_runs(scores(number)) for number in numbers))
+    return [_summary(sweep, number, scores, worst_by_trial) for number in numbers]
 
 
-def summarise_setting(sweep: Sweep, number: int, scores: Iterable[RunScore]) -> SettingSummary:
-    # A miss costs the same in every setting, or a setting would gain by giving up sooner.
-    miss = max(setting.scenario.search.max_cycles for setting in sweep.settings) + 1
-    rows: list[list[float | None]] = []
+def _whole_runs(scores: Iterable[RunScore]) -> Array:
+    """Trials x `WHOLE_RUN`, with NaN for what a run lacks."""
+    return np.array([[getattr(score, name) for name in WHOLE_RUN] for score in scores], dtype=float)
+
+
+def _summary(sweep: Sweep, number: int, scores: Scores, worst_by_trial: Array) -> SettingSummary:
+    # A failed run was cut short, and often on a hard target, so both its own figures and leaving it out would
+    # flatter its setting. It counts as that setting's worst run, or as any setting's on that trial if that is worse.
+    own = _whole_runs(scores(number))
+    if_failed = np.fmax(np.fmax.reduce(own), worst_by_trial)
+    miss, rows = sweep.moves_of_a_miss, []
     errors: Counter[str] = Counter()
     pot_ml, recipe_error, judged = _MeanCurve(), _MeanCurve(), False
-    for score in scores:
+    for trial, score in enumerate(scores(number)):
         judged |= score.outcome in ("matched", "closest")
-        costs = [score.rig_hours, score.used_ml, score.pot_ml, score.recipe_error, score.fresh_pots]
-        if score.error:  # A run cut short would look cheap.
+        if score.error:
             errors[score.error] += 1
-            costs = [None] * len(costs)
         else:
             pot_ml.add(score.pot_ml_by_cycle)
             recipe_error.add(score.recipe_error_by_cycle)
-        rows.append([score.moves is not None, miss if score.moves is None else score.moves, *costs])
+        moves = miss if score.moves is None else score.moves
+        rows.append([score.moves is not None, moves, *(if_failed if score.error else own)[trial]])
 
-    repeats = sweep.seeds if sweep.file.targets > 1 else 1
-    tables = dict(
-        zip(MEASURES, np.array(rows, dtype=float).T.reshape(len(MEASURES), -1, repeats), strict=True)
-    )
+    columns = np.array(rows, dtype=float).T.reshape(len(MEASURES), sweep.units, -1)
+    tables: dict[MeasureName, Array] = dict(zip(("success", "moves", *WHOLE_RUN), columns, strict=True))
     measures = {name: _interval(name, table) for name, table in tables.items()}
     reached = np.bincount(tables["moves"].ravel().astype(int), minlength=miss + 1)[:miss].cumsum() / len(rows)
     by_cycle: dict[MeasureName, Array] = {
@@ -77,27 +76,6 @@ def summarise_setting(sweep: Sweep, number: int, scores: Iterable[RunScore]) -> 
         "recipe_error": recipe_error.mean,
     }
     return SettingSummary(number, sweep.settings[number], tables, measures, by_cycle, errors, judged)
-
-
-def rank(summaries: list[SettingSummary], by: MeasureName) -> list[Rank]:
-    """Best first. Ties go to the fewer moves, then to the less liquid, then to the order in the file."""
-    sign = -1 if by == "success" else 1
-
-    def order(summary: SettingSummary) -> list[float]:
-        values = (
-            sign * summary.measures[by].value,
-            summary.measures["moves"].value,
-            summary.measures["used_ml"].value,
-        )
-        return [math.inf if math.isnan(value) else round(value, 12) for value in values]
-
-    best, *others = sorted(summaries, key=order)
-    return [Rank(best, Interval(math.nan), False)] + [
-        Rank(
-            other, *statistics.paired_difference(sign * other.tables[by], sign * best.tables[by], len(others))
-        )
-        for other in others
-    ]
 
 
 def _interval(name: MeasureName, table: Array) -> Interval:

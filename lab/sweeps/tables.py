@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from aromatwin.common.statistics import Interval
 from aromatwin.lab.sweeps.plan import Setting, Sweep, shown
-from aromatwin.lab.sweeps.recommendation import Recommendation, against_best
+from aromatwin.lab.sweeps.ranking import Rank
 from aromatwin.lab.sweeps.score import RunScore
-from aromatwin.lab.sweeps.summary import Rank
 
 Row = dict[str, object]
 
@@ -35,7 +34,7 @@ def run_rows(sweep: Sweep, setting: int, scores: Iterable[RunScore]) -> Iterator
         }
 
 
-def summary_rows(sweep: Sweep, ranking: list[Rank], recommendation: Recommendation) -> list[Row]:
+def summary_rows(sweep: Sweep, ranking: list[Rank]) -> list[Row]:
     """Best first."""
     rows = []
     for ranked in ranking:
@@ -44,9 +43,8 @@ def summary_rows(sweep: Sweep, ranking: list[Rank], recommendation: Recommendati
         row |= {"runs": sweep.trials, "failed": summary.errors.total()}
         for name, interval in summary.measures.items():
             row |= _columns(name, interval)
-        rows.append(
-            row | _columns("behind", ranked.behind) | {"verdict": against_best(ranked, recommendation.best)}
-        )
+        row |= _columns("behind", ranked.behind)
+        rows.append(row | {"verdict": ranked.verdict, "unmet": " ".join(ranked.unmet)})
     return rows
 
 

@@ -3,7 +3,7 @@ import socket
 import pandas as pd
 import pytest
 
-from support.sweeps import sweep_file
+from support.sweeps import SMALL, sweep_file
 
 
 def results(folder):
@@ -35,6 +35,18 @@ def test_two_workers_give_the_results_of_one(aromatwin, tmp_path, on_one_worker)
     assert {row["moves.step_ml"]: row["used_ml"] for row in on_one_worker["settings"]} == pytest.approx(
         means.to_dict()
     )
+
+
+def test_a_finished_sweep_answers_another_question_without_a_run_and_keeps_the_first_answer(
+    aromatwin, tmp_path, on_one_worker, monkeypatch
+):
+    monkeypatch.setattr("aromatwin.common.workers.local", lambda _: pytest.fail)
+    first = results(tmp_path / "one")
+    command = "sweep", sweep_file(tmp_path, f'choose_by = "used_ml"\nrequire.success = 0\n{SMALL}'), "--out"
+    for _ in range(2):
+        assert "report-2.html" in aromatwin(*command, tmp_path / "one").out
+    assert results(tmp_path / "one") == first
+    assert pd.read_csv(tmp_path / "one/summary-2.csv").used_ml.is_monotonic_increasing
 
 
 def test_a_dask_cluster_gives_the_results_of_one_worker(aromatwin, tmp_path, on_one_worker, scheduler):

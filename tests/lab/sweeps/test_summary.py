@@ -1,27 +1,23 @@
 import pytest
 
-from aromatwin.lab.pages.kit import Figure, write_page
 from aromatwin.lab.pages.sweep import sweep_page
-from aromatwin.lab.sweeps.plan import load_sweep
-from aromatwin.lab.sweeps.recommendation import recommend
 from aromatwin.lab.sweeps.score import RunScore
-from aromatwin.lab.sweeps.summary import rank, summarise_setting
-from support.browser import chromium, opened
-from support.sweeps import HEAD, sweep_file
+from support.sweeps import judged, run
 
 TWO = "[vary]\nmoves.step_ml = [0.1, 0.3]"
+BY_LIQUID = 'choose_by = "used_ml"\n'
+THREE = "[vary]\nmoves.step_ml = [0.1, 0.3, 0.5]"
+SENSORS = """[vary]
+twin.channels = [2, 4]
+twin.noise_uv = [3, 30]
+[require]
+recipe_error = 0.01
+[prefer]
+"""
 
 
-def run(moves, used_ml=10.0, pots=(4.0,)):
-    return RunScore("out_of_cycles", "", moves, 30, 4.0, used_ml, 4.0, 0.02, 0, list(pots), [0.5, 0.02])
-
-
-def judged(tmp_path, text, *scores):
-    sweep = load_sweep(sweep_file(tmp_path, f"{HEAD}targets = {len(scores[0])}\n{text}"))
-    ranking = rank(
-        [summarise_setting(sweep, number, runs) for number, runs in enumerate(scores)], sweep.file.choose_by
-    )
-    return sweep, ranking, recommend(sweep, ranking)
+def verdicts(ranking):
+    return {ranked.summary.number: ranked.verdict for ranked in ranking}
 
 
 def test_means_and_curves_are_those_worked_out_by_hand(tmp_path):
@@ -29,7 +25,7 @@ def test_means_and_curves_are_those_worked_out_by_hand(tmp_path):
     found = judged(tmp_path, "", scores)[1][0].summary
     assert found.measures["success"].value == pytest.approx(1 / 3)
     assert found.measures["moves"].value == pytest.approx((2 + 31 + 31) / 3)
-    assert found.measures["used_ml"].value == 15
+    assert found.measures["used_ml"].value == pytest.approx((10 + 20 + 20) / 3)
     assert found.by_cycle["pot_ml"].tolist() == [3, 5, 7]
     assert found.by_cycle["success"] == pytest.approx([0, 0] + [1 / 3] * 29)
     assert found.errors == {"stall": 1}
@@ -72,17 +68,82 @@ def test_without_a_true_recipe_signal_does_not_win_by_being_alone_in_claiming_a_
     assert "random targets" in found.grounds
 
 
-def test_the_page_puts_each_setting_in_its_cell_and_keeps_text_as_text(tmp_path):
-    text = '[vary]\nname = ["<b>a</b>", "b"]\nmoves.step_ml = [0.1, 0.3, 0.5]'
-    sweep, ranking, found = judged(tmp_path, text, *([run(moves)] * 8 for moves in (3, 1, 2, 4, 5, 6)))
-    page = sweep_page(sweep, ranking, found, [])
-    moves, _ = (
-        b.traces[0] for b in page.blocks if isinstance(b, Figure) and b.traces[0]["type"] == "heatmap"
-    )
-    assert (moves["x"], moves["y"]) == (["<b>a</b>", "b"], ["0.1", "0.3", "0.5"])
-    assert moves["z"].tolist() == [[3, 4], [1, 5], [2, 6]]
+def test_the_cheapest_setting_that_works_is_chosen_and_not_one_that_never_succeeds(tmp_path):
+    scores = [run(None, 2)] * 20, [run(5, 30)] * 20, [run(9, 20)] * 20
+    _, ranking, found = judged(tmp_path, BY_LIQUID + THREE, *scores)
+    assert verdicts(ranking) == {2: "best", 1: "worse", 0: "fails"}
+    assert (found.advice, found.real, found.sure) == ("Choose moves.step_ml = 0.5", True, True)
+    assert judged(tmp_path, f"{BY_LIQUID}require.success = 0\n{THREE}", *scores)[2].best.number == 0
 
-    write_page(page, tmp_path / "report.html")
-    with chromium() as browser, opened(browser, (tmp_path / "report.html").as_uri()) as shown:
-        assert shown.inner_text(".headline strong") == "Choose name = <b>a</b>, moves.step_ml = 0.3"
-        assert shown.locator(".heatmap-label").count() == 12
+
+def test_every_requirement_counts_and_a_mean_on_its_limit_passes(tmp_path):
+    scores = [run(2, 30)] * 9, [run(5, 20, error=0.1)] * 9, [run(9, 20.1, error=0.01)] * 9
+    text = f"{THREE}\n[require]\nused_ml = 20.1\nrecipe_error = 0.02"
+    _, ranking, _ = judged(tmp_path, text, *scores)
+    assert {ranked.summary.number: ranked.unmet for ranked in ranking} == {
+        2: [], 0: ["used_ml"], 1: ["recipe_error"]
+    }  # fmt: skip
+
+
+def test_when_none_passes_the_nearest_is_named_but_not_chosen(tmp_path):
+    scores = [run(3, 5)] * 2 + [run(None, 5)] * 8, [run(3)] * 7 + [run(None)] * 3
+    *_, found = judged(tmp_path, BY_LIQUID + TWO, *scores)
+    assert (found.advice, found.best) == ("No setting passes", None)
+    assert "nearest is moves.step_ml = 0.3, with success 70 %" in found.grounds
+
+
+@pytest.mark.parametrize("by", ["used_ml", "recipe_error"])
+def test_failing_on_the_hard_targets_wins_nothing(tmp_path, by):
+    easy, hard = [run(3, 11, error=0.011)] * 18, [run(3, 10, error=0.01)] * 18 + [run(9, 50, error=0.05)] * 2
+    cut_short = RunScore("fault", "stall", used_ml=1.0, recipe_error=0.001)
+    assert judged(tmp_path, f'choose_by = "{by}"\n{TWO}', easy + [cut_short] * 2, hard)[2].best.number == 1
+
+
+def test_three_targets_are_too_few_to_tell(tmp_path):
+    *_, found = judged(tmp_path, TWO, [run(9)] * 3, [run(2)] * 3)
+    assert found.advice.startswith("Too few targets to tell")
+    assert not found.real
+
+
+def test_the_targets_that_would_show_a_pass_are_those_of_wilsons_interval(tmp_path):
+    def outcome(targets):
+        scores = [run(3, 20)] * targets, [run(3, 10)] * targets
+        return judged(tmp_path, f"{BY_LIQUID}require.success = 0.9\n{TWO}", *scores)[2]
+
+    # With no miss, the interval starts at n / (n + 1.96^2), which reaches 0.9 at 35.
+    assert "About 40 targets" in outcome(10).grounds
+    assert (outcome(34).sure, outcome(35).sure) == (False, True)
+
+
+def test_a_cheaper_setting_that_only_just_fails_leaves_no_clear_winner(tmp_path):
+    scores = [run(3, 5)] * 15 + [run(None, 5)] * 5, [run(3, 10)] * 20
+    *_, found = judged(tmp_path, BY_LIQUID + TWO, *scores)
+    assert (found.best.number, found.real) == (1, False)
+    assert "might pass and do better: moves.step_ml = 0.1" in found.grounds
+
+
+def test_a_tie_is_named(tmp_path):
+    _, ranking, found = judged(tmp_path, THREE, [run(3)] * 9, [run(7)] * 9, [run(3)] * 9)
+    assert verdicts(ranking) == {0: "best", 2: "tied", 1: "worse"}
+    assert "It ties with moves.step_ml = 0.5." in found.grounds
+
+
+@pytest.mark.parametrize(
+    ("lines", "best", "also"),
+    [
+        ('twin.channels = "low"\ntwin.noise_uv = "high"', 0, 3),
+        ('twin.noise_uv = "high"\ntwin.channels = "low"', 3, 0),
+    ],
+)
+def test_the_worst_specification_that_passes_follows_the_order_of_the_wishes(tmp_path, lines, best, also):
+    scores = ([run(3, error=error)] * 9 for error in (0.005, 0.03, 0.002, 0.008))
+    _, ranking, found = judged(tmp_path, SENSORS + lines, *scores)
+    assert verdicts(ranking) == {best: "best", also: "also at the limit", 2: "passes", 1: "fails"}
+    assert (found.real, found.sure) == (True, True)
+
+
+def test_a_specification_that_passes_where_a_better_one_fails_is_doubted(tmp_path):
+    scores = ([run(3, error=error)] * 9 for error in (0.03, 0.005, 0.002, 0.008))
+    *_, found = judged(tmp_path, f'{SENSORS}twin.channels = "low"\ntwin.noise_uv = "high"', *scores)
+    assert (found.best.number, found.sure) == (1, False)
+    assert "better specification fails: twin.channels = 2, twin.noise_uv = 3." in found.grounds
