@@ -6,7 +6,6 @@ from contextlib import suppress
 from aromatwin.control import events as ev
 from aromatwin.control import requests
 from aromatwin.control.context import RigFailure, RunContext
-from aromatwin.control.forecast import briefing
 from aromatwin.control.guard import OverBudget, Refused
 from aromatwin.control.journal import JournalError
 from aromatwin.control.pot import decide, look, refuse_disputed_level, replace_pot
@@ -14,6 +13,7 @@ from aromatwin.control.readings import refuse_unpaired_sensor, take_reading, tur
 from aromatwin.control.shutdown import Shutdown, shut_down
 from aromatwin.control.state import RunState
 from aromatwin.control.strokes import confirm_syringe, miscounted, recover_stroke, run_first
+from aromatwin.control.visits import see_off_once
 from aromatwin.devices.errors import DeviceError
 from aromatwin.devices.interfaces import POT_POSITION, Request
 
@@ -188,7 +188,7 @@ def _read_sample(context: RunContext) -> bool:
     blend = owed[0] if owed else None
     request = requests.present_target(plan, current) if blend is None else requests.present_blend(plan, blend)
     if plan.selector:
-        _brief(context)
+        see_off_once(context)
     if plan.selector and inventory.position != request.position:
         turn_to(context, request.position)
     elif not plan.selector and inventory.presented != request:
@@ -209,21 +209,10 @@ def _blend(context: RunContext) -> None:
     elif not state.pot_ml(context.now_s).sum():
         replace_pot(context)
     elif not state.progress.pot_read:
-        if not state.progress.cycle or state.plan.is_queue:
-            _brief(context)
+        see_off_once(context)
         take_reading(context, "pot")
     else:
         decide(context)
-
-
-def _brief(context: RunContext) -> None:
-    if context.briefed:
-        return
-    context.briefed, text = True, briefing(context.state, None if context.simulated_time else time.time())
-    if context.plan.is_queue:
-        context.log(ev.Briefed(context.now_s, text))
-    else:
-        context.rig.operator.tell(text)
 
 
 def _needs_last_look(state: RunState, outcome: ev.Outcome, reason: str) -> bool:

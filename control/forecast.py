@@ -17,31 +17,52 @@ RENEWED = 0.7
 """The share of the pot that a cycle of a queue drains, with some to spare."""
 UNEVEN = 1.5
 """The most used liquid of a queue is taken to need this many times an even share."""
+HARD_TARGETS = 2.0
+"""Targets that the sensor sees poorly take about this many times the usual cycles."""
+FULL = 0.8
+"""A syringe with this share of its travel left is not worth refilling."""
 
 
 def briefing(state: RunState, unix_s: float | None) -> str:
     """What the operator must know before leaving. `unix_s` is now, on a clock that is the room's."""
     cycles, errand = next_visit(state)
+    sentences = [] if state.progress.cycle else ["Set-up is done."]
     if not state.plan.is_queue:
         when = f"in about {cycles} cycles" if cycles > 1 else "within a cycle or two"
-        return f"Set-up is done. You are next needed {when}, {errand}."
+        return " ".join([*sentences, f"You are next needed {when}, {errand}."])
 
     def after(count: float) -> str:
         span_s = count * cycle_s(state)
-        until = time.strftime(", until about %a %H:%M", time.localtime(unix_s + span_s)) if unix_s else ""
+        until = time.strftime(" (until %a %H:%M)", time.localtime(unix_s + span_s)) if unix_s else ""
         return f"about {span_s / 3600:.1f} h{until}"
 
-    needed, (lasting, first_out) = cycles_left(state), min(_supplies(state), default=(math.inf, ""))
-    sentences = [f"Set-up is done. The queue should take {after(needed)}."]
+    needed, (lasting, first_out) = cycles_left(state), min(_refills(state), default=(math.inf, ""))
+    sentences.append(f"The queue should take {after(needed)}.")
     if lasting < needed:
         sentences.append(
             f"The syringes and the waste will probably NOT last: after {after(lasting)}, you are needed {first_out}."
+        )
+    elif lasting < HARD_TARGETS * needed:
+        sentences.append(
+            f"The syringes and the waste should last, unless the targets prove hard: after {after(lasting)}, "
+            f"you would be needed {first_out}."
         )
     elif lasting < math.inf:
         sentences.append(f"The syringes and the waste should last: they are good for {after(lasting)}.")
     if cycles < needed and errand != first_out:
         sentences.append(f"You are next needed after {after(cycles)}, {errand}.")
     return " ".join(sentences)
+
+
+def running_low(state: RunState) -> list[str | None]:
+    """The syringes that may run out before the operator is needed for anything else, and that a refill would help."""
+    cycles = min([cycles_left(state), *(cycles for cycles, _ in _errands(state))])
+    travel_ml, syringes = state.inventory.travel_ml, state.plan.guard.syringes
+    return [
+        liquid
+        for liquid, lasting in _cycles_lasting(state).items()
+        if lasting < HARD_TARGETS * cycles and travel_ml[liquid] < FULL * syringes[liquid].capacity_ml
+    ]
 
 
 def cycle_s(state: RunState) -> float:
@@ -71,8 +92,18 @@ def _cycles_for(state: RunState, target: int) -> float:
 
 def next_visit(state: RunState) -> tuple[int, str]:
     """Cycles until the operator is needed, and for what, if moves stay like the recent ones."""
+    cycles, errand = min(_errands(state) + _refills(state), default=(0.0, "to finish the set-up"))
+    return max(math.floor(cycles), 0), errand
+
+
+def _errands(state: RunState) -> list[tuple[float, str]]:
+    """Apart from refills: the cycles until each, and what it is."""
     plan, inventory, queue = state.plan, state.inventory, state.progress.queue
-    guard, rate_ml, visits = plan.guard, _rates_ml(state), _supplies(state)
+    if any(syringe.by_hand for syringe in plan.guard.syringes.values()):
+        return [(0.0, "to dose by hand")]
+    if plan.sensor_by_hand:
+        return [(0.0, "to record")]
+    guard, rate_ml, visits = plan.guard, _rates_ml(state), []
     added_ml = sum(rate_ml[liquid] for liquid in plan.liquids)
     later = (plan.targets[place] for place in queue.still_open(len(plan.targets)) if place != queue.current)
     if not plan.selector and any(target.sample for target in later):
@@ -84,14 +115,9 @@ def next_visit(state: RunState) -> tuple[int, str]:
     level = inventory.level
     unchecked = min(guard.safe_to_add_ml(level) / added_ml, guard.slack_ml(level) / max(widening_ml, 1e-9))
     if not plan.can_sound:
-        trusted = guard.tip_protects or guard.syringes[None].by_hand or plan.balance
+        trusted = guard.tip_protects or plan.balance
         visits.append((unchecked if trusted else 0.0, "to check the pot's level"))
-    if any(syringe.by_hand for syringe in plan.guard.syringes.values()):
-        visits = [(0.0, "to dose by hand")]
-    elif plan.sensor_by_hand:
-        visits = [(0.0, "to record")]
-    cycles, errand = min(visits, default=(0.0, "to finish the set-up"))
-    return max(math.floor(cycles), 0), errand
+    return visits
 
 
 def _rates_ml(state: RunState) -> dict[str | None, float]:
@@ -116,10 +142,13 @@ def _rates_ml(state: RunState) -> dict[str | None, float]:
     return rate_ml | {None: (large_ml + moved_ml.get(None, 0.0) + sounded_ml) / (len(moves) + 1)}
 
 
-def _supplies(state: RunState) -> list[tuple[float, str]]:
-    """For each syringe, the cycles that it lasts and the errand after them."""
+def _cycles_lasting(state: RunState) -> dict[str | None, float]:
     rate_ml = _rates_ml(state)
+    return {liquid: travel_ml / rate_ml[liquid] for liquid, travel_ml in state.inventory.travel_ml.items()}
+
+
+def _refills(state: RunState) -> list[tuple[float, str]]:
     return [
-        (travel_ml / rate_ml[liquid], "to empty the drain" if liquid is None else f"to refill {liquid}")
-        for liquid, travel_ml in state.inventory.travel_ml.items()
+        (cycles, "to empty the drain" if liquid is None else f"to refill {liquid}")
+        for liquid, cycles in _cycles_lasting(state).items()
     ]

@@ -11,6 +11,7 @@ from aromatwin.control.inventory import WrongLevel
 from aromatwin.control.moves import Move, NoMoveFits
 from aromatwin.control.plan import Plan
 from aromatwin.control.strokes import run_first
+from aromatwin.control.visits import see_off
 
 MOST_SUSPECTS = 3
 LEAST_ABOVE_TIP_ML = 0.3
@@ -58,6 +59,8 @@ def _choose(context: RunContext, level: Level) -> Move:
 def _find_level(context: RunContext) -> None:
     if not _sound(context):
         look(context)
+        if not context.state.inventory.level_disputed:
+            see_off(context)
 
 
 def _sound(context: RunContext) -> bool:

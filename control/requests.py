@@ -86,6 +86,16 @@ def refill(plan: Plan, liquid: str | None, stroke_ml: float) -> Request:
     )
 
 
+def top_up(plan: Plan, liquid: str | None) -> Request:
+    """The operator may decline, so Enter alone must not claim a full syringe."""
+    action = "Empty it" if liquid is None else "Refill it, leaving no air in its tube,"
+    text = (
+        f"The syringe of {plan.guard.name(liquid)} may not last until you are back. {action} if you can. "
+        "How many mL does it hold now?"
+    )
+    return Request(Task.REFILL, text, liquid, answer_ml=(0, plan.guard.syringes[liquid].capacity_ml))
+
+
 def present_target(plan: Plan, place: int) -> Request:
     """With a selector, this and `present_blend` are asked once, at set-up."""
     target = plan.targets[place]

@@ -8,6 +8,7 @@ from aromatwin.control import requests
 from aromatwin.control.context import RigFailure, RunContext
 from aromatwin.control.guard import Refused, Stroke, total_ml
 from aromatwin.control.moves import SLACK_ML
+from aromatwin.control.visits import see_off
 from aromatwin.devices.errors import DeviceError, NoReply
 from aromatwin.devices.interfaces import Pump, PumpStatus
 from aromatwin.devices.weighing import Weight, settled_weight
@@ -25,9 +26,7 @@ FRESH_WEIGHT_S = 5.0
 def run_first(context: RunContext, due: list[Stroke], purpose: ev.Purpose) -> None:
     """Run the first stroke that is due, after any refill that this or a later one needs."""
     inventory, guard = context.state.inventory, context.plan.guard
-    for liquid, volume_ml in _travel_needed_ml(context, due).items():
-        if volume_ml > inventory.travel_ml[liquid] + SLACK_ML:
-            context.ask(requests.refill(context.plan, liquid, volume_ml))
+    _refill_for(context, due, purpose)
     liquid, wanted_ml = due[0]
     if liquid is None:
         # A drain takes the blend that the strategy planned on only once the round before it is mixed in.
@@ -100,6 +99,22 @@ def book_if_counted(context: RunContext) -> None:
         status = context.rig.pump(armed.liquid).status()
         if not status.moving and status.travelled_ml is not None:
             _book(context, armed, status)
+
+
+def _refill_for(context: RunContext, due: list[Stroke], purpose: ev.Purpose) -> None:
+    travel_ml = context.state.inventory.travel_ml
+
+    def refill_short() -> bool:
+        needed_ml = _travel_needed_ml(context, due)
+        short = [liquid for liquid in needed_ml if needed_ml[liquid] > travel_ml[liquid] + SLACK_ML]
+        for liquid in short:
+            context.ask(requests.refill(context.plan, liquid, needed_ml[liquid]))
+        return bool(short)
+
+    if refill_short() and purpose in ("move", "sound"):
+        see_off(context)
+        # A syringe that was to be topped up may have been found emptier than the journal said.
+        refill_short()
 
 
 def _travel_needed_ml(context: RunContext, due: list[Stroke]) -> dict[str | None, float]:

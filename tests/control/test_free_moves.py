@@ -138,7 +138,7 @@ def test_a_blocked_tube_never_gets_the_pot_drained_below_its_minimum(tip_ml):
     fault = {"kind": "blocked_tube", "device": "ipa", "reading": 4}
     changes = FREE | {"pot.drain_tip_ml": tip_ml, "twin.faults": [fault], "search.max_cycles": 6}
     world = World(changes, SimpleNamespace(choose_freely=deepest, estimate=last_blend))
-    assert "dosing tube that is blocked" in finish(world, "fault").reason
+    assert "the ipa pump, moving nothing" in finish(world, "fault").reason
     assert 1.9 < world.twin.truth().lowest_after_drain_ml < 2.7
     (placed,) = (e.request for e in world.record.all(ev.Answered) if e.request.task == Task.TUBES_TO_POT)
     assert f"tip at the level of {tip_ml} mL" in placed.text

@@ -153,6 +153,23 @@ def test_the_operator_is_told_before_the_first_reading_whether_the_supplies_will
     assert ("to empty the drain" in world.record.last(ev.Briefed).text) == bool(changes)
 
 
+def test_one_visit_serves_every_syringe_that_will_not_last():
+    world = World(ALONE | {"search.max_cycles": 8, "pumps.syringe_ml": 9, "pumps.drain_syringe_ml": 12})
+    finish(world)
+    refills = [event for event in world.record.all(ev.Asked) if event.request.task == Task.REFILL]
+    assert len(refills) >= 2 * world.result.visits > 0
+    assert world.record.last(ev.Briefed).at_s > refills[-1].at_s
+
+
+def test_a_syringe_that_will_not_last_is_topped_up_before_the_operator_leaves():
+    world = World(ALONE | {"search.max_cycles": 8, "pumps.syringe_ml": 30})
+    world.twin.pumps["ipa"].start(26)
+    world.twin.clock.sleep(400)
+    world.twin.state.mix_pot({})
+    assert world.run().outcome == "out_of_cycles"
+    assert (tasks(world).count(Task.REFILL), world.result.visits) == (1, 0)
+
+
 def test_vials_are_read_again_unasked_with_their_whole_time_under_the_gas():
     finish(world := World(ALONE | {"search.max_cycles": 6}))
     assert tasks(world).count(Task.LOAD_VIAL) == 5
