@@ -1,10 +1,10 @@
 """A sweep's throughput, its gain from a second worker, and how its time and memory grow with its size.
 
-    python benchmarks/sweep_speed.py workers [--runs 400]
+    python benchmarks/sweep_speed.py workers [--runs 100]
     python benchmarks/sweep_speed.py size [--runs 1000] [--cycles 20]
 
 `workers` times the command with one worker and two, beside the same runs in a bare loop. `size` times `--runs`
-and ten times as many. Times are of the wall clock, start-up and the page included.
+and ten times as many. Times include start-up and the page. On a busy machine, trust only those of the CPU.
 """
 
 import argparse
@@ -49,20 +49,23 @@ def timed(path, runs, workers):
     wall_s = time.perf_counter() - started
     print(
         f"{runs:,} runs, {workers} worker(s): {wall_s:.1f} s, {sum(cpu_s.values()):.1f} s of CPU, "
-        f"{runs / wall_s / workers:.1f} runs/s per core, {peak / 1e6:.0f} MB"
+        f"{cpu_s[parent.pid]:.1f} of it outside the workers, {runs / sum(cpu_s.values()):.1f} runs a CPU second, "
+        f"{peak / 1e6:.0f} MB"
     )
-    return wall_s
+    return wall_s, sum(cpu_s.values())
 
 
 def bare_loop(path, runs):
     sweep = load_sweep(path, runs // 2)
     threadpool_limits(1)
     simulate(sweep.scenario(0, 0))
-    started = time.perf_counter()
+    started = time.process_time()
     for trial in range(sweep.trials):
         for setting in range(2):
             simulate(sweep.scenario(setting, trial))
-    print(f"Bare loop: {runs / (time.perf_counter() - started):.1f} runs/s")
+    cpu_s = time.process_time() - started
+    print(f"Bare loop: {runs / cpu_s:.1f} runs a CPU second")
+    return cpu_s
 
 
 def main():
@@ -76,13 +79,17 @@ def main():
         path = Path(folder, "speed.toml")
         path.write_text(SWEEP.format(**vars(options)), encoding="utf-8")
         if options.what == "workers":
-            runs = options.runs or 400
-            bare_loop(path, max(runs // 10, 2))
-            print(f"Two workers give {timed(path, runs, 1) / timed(path, runs, 2):.2f} times one.")
+            runs = options.runs or 100
+            bare_s = bare_loop(path, runs)
+            (one_s, one_cpu_s), (two_s, two_cpu_s) = (timed(path, runs, workers) for workers in (1, 2))
+            print(
+                f"CPU over the bare loop's: one worker {one_cpu_s / bare_s:.2f}, two {two_cpu_s / bare_s:.2f}."
+            )
+            print(f"By the wall clock, two workers are {one_s / two_s:.2f} times as fast as one.")
         else:
             runs = options.runs or 1000
-            small_s = timed(path, runs, 2)
-            print(f"Ten times the runs take {timed(path, 10 * runs, 2) / small_s:.1f} times as long.")
+            small_s, large_s = (timed(path, size, 1)[1] for size in (runs, 10 * runs))
+            print(f"Ten times the runs take {large_s / small_s:.1f} times the CPU.")
 
 
 if __name__ == "__main__":

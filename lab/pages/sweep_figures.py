@@ -32,7 +32,7 @@ def curves(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Figure]:
         "recipe_error": ("The recipe so far", {"type": "log", "dtick": "D2"}, means),
         "pot_ml": ("The pot", {"rangemode": "tozero"}, means),
     }
-    height = 320 + 12 * len(places) * min(len(sweep.varied), 3)  # with room for the legend
+    height = 300 + 10 * len(places) * min(len(sweep.varied), 3)  # with room for the legend
     for name, (title, axis, caption) in figures.items():
         # The last trace is drawn on top.
         traces = [
@@ -42,10 +42,9 @@ def curves(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Figure]:
         ]
         layout = {"yaxis": axis | _ticks(name), "legend": {"maxheight": 0.6}, "height": height}
         caption = some * (len(places) < len(ranking)) + caption
+        wide = name == "success" or len(sweep.varied) > 1
         if traces:
-            yield Figure(
-                title, traces, "Moves made", MEASURES[name].title, layout, caption, name == "success"
-            )
+            yield Figure(title, traces, "Moves made", MEASURES[name].title, layout, caption, wide)
 
 
 def landscape(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Block]:

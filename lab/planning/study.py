@@ -128,8 +128,10 @@ def _check(scenario: Scenario, load: int | None, max_error: float | None, runs: 
 def _notes(scenario: Scenario, rehearsal: Rehearsal, simulator: Simulator) -> Iterator[str]:
     twin, simulated = scenario.twin, rehearsal.simulated_targets
     if twin.calibration:
-        undetermined = read_calibration(Path(twin.calibration)).undetermined
-        yield from (f"Not determined by the calibration: {line}" for line in undetermined)
+        calibration = read_calibration(Path(twin.calibration))
+        if calibration.verdict == "caution":
+            yield "The calibration's verdict was caution, so all of this is only a rough guide. Its page says why."
+        yield from (f"Not determined by the calibration: {line}" for line in calibration.undetermined)
     if rehearsal.unknown:
         which = "the target" if scenario.target else listed(rehearsal.unknown)
         yield (

@@ -1,3 +1,4 @@
+from pathlib import Path
 from statistics import median
 
 import pytest
@@ -70,6 +71,24 @@ def test_a_real_rig_opens_no_device_and_its_unknown_target_has_stand_ins(monkeyp
     assert answer.forecast.recipe_error.median < 0.05
     assert "random blends" in answer.notes[0]
     assert "readings_from" in answer.notes[1]
+
+
+def test_a_pipette_rig_is_foretold_with_a_mixed_pot():
+    by_hand = {"driver": "manual"}
+    devices = {"pumps": dict.fromkeys(REAL["pumps"], by_hand), "drain": by_hand, "sensor": REAL["sensor"]}
+    answer = planned({"devices": devices})
+    assert answer.verdict == "good"
+    assert answer.forecast.recipe_error.median < 0.02
+
+
+def test_a_calibrated_twin_has_its_channels_chosen_and_its_doubts_passed_on(tmp_path):
+    released = Path(__file__).parents[2] / "released/0.1.0/calibration.toml"
+    text = released.read_text(encoding="utf-8").replace("format = 1", 'format = 1\nverdict = "caution"')
+    (tmp_path / "rig.toml").write_text(text, encoding="utf-8")
+    answer = plan(load_scenario("demo", {"twin.calibration": str(tmp_path / "rig.toml")}), runs=1)
+    assert answer.calibrated and "uncalibrated" not in str(answer)
+    assert "caution" in answer.notes[0]
+    assert set(answer.result["channels"]) <= {"ch1", "ch2", "ch3", "ch4"}
 
 
 def test_the_channels_that_will_do_do_so_in_other_runs():
