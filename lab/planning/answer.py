@@ -138,8 +138,8 @@ def _headline(answer: Answer) -> str:
             return f"These liquids cannot make {ending('closest')}. Expect only the closest blend, or add a liquid."
         case "no_verdict":
             return (
-                f"Expect no verdict for {ending('out_of_cycles')}: the run will use up its moves. Raise "
-                "search.max_cycles, or load fewer liquids. The paper's strategies never give a verdict."
+                f"Expect the run to use up its moves before a verdict on {ending('out_of_cycles')}. "
+                "Raise search.max_cycles, or load fewer liquids."
             )
     return f"Expect the run to end in a fault. {answer.forecast.fault}"
 
@@ -155,7 +155,7 @@ def _pair_lines(answer: Answer) -> Iterator[str]:
         yield f"{one} and {other} read alike, so only their sum will be known. Leave one of them out."
     if len(answer.confusable) > MOST_PAIRS:
         yield f"So do {counted(len(answer.confusable) - MOST_PAIRS, 'more pair')}."
-    if not answer.confusable:
+    if answer.told_apart:
         (one, other), swap = answer.pairs[0].liquids, answer.pairs[0].least_swap
         percent = digits.fixed(100 * swap, 0, 1)
         yield f"The most alike are {one} and {other}: a reading just shows a swap of about {percent} % of the pot."

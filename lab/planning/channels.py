@@ -11,6 +11,8 @@ ALLOWED_GROWTH = 1.5
 """Of the error over that of the whole array, unless the user says what error will do."""
 ALLOWED_LOSS = 0.25
 """In the share of runs that end as they do with the whole array."""
+MOST_OTHER_ERROR = 3.0
+"""Runs that are over this many times worse than the noise allows owe it to the model, and so to the channels."""
 MOST_CHANNELS = 32
 TRIES = 3
 
@@ -36,9 +38,14 @@ def fewest_channels(
     if whole.confusable or (whole.unique or 0) < 0.5:
         return Channels(list(names), len(names), None)
     growth = max_error / whole.recipe_error.median if max_error and whole.recipe_error else ALLOWED_GROWTH
-    allowed = growth * information.error(range(len(names)))
+    # Runs also have errors that no channel lessens, as those of the pumps. They leave room for more noise.
+    least = information.error(range(len(names)))
+    usual = min(
+        max(whole.recipe_error.median if whole.recipe_error else 0.0, least), MOST_OTHER_ERROR * least
+    )
+    allowed_variance = least**2 + (growth**2 - 1) * usual**2
     sets = information.best_sets(min(len(names) - 1, MOST_CHANNELS))
-    sets = [chosen for chosen in sets if information.error(chosen) <= allowed]
+    sets = [chosen for chosen in sets if information.error(chosen) ** 2 <= allowed_variance]
     for _ in range(TRIES):
         if not (sets and simulator.has_time()):
             break

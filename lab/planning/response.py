@@ -128,7 +128,7 @@ class Response:
         amounts_ml = dict(zip(self.names, (volume_ml * blend).tolist(), strict=True))
         twin.operator.carry_out(Request(Task.PRESENT_BLEND, "", amounts_ml=amounts_ml))
         twin.sensor.start()
-        twin.clock.sleep(protocol.settle_s if protocol.sniff.steady else 0.0)
+        twin.clock.sleep(protocol.settle_s)
         recording = twin.sensor.record(protocol.sniff, meanwhile=lambda: None)
         twin.sensor.stop()
         twin.carrier.set_sccm(0)

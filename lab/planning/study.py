@@ -132,6 +132,8 @@ def _notes(scenario: Scenario, rehearsal: Rehearsal, simulator: Simulator) -> It
         if calibration.verdict == "caution":
             yield "The calibration's verdict was caution, so all of this is only a rough guide. Its page says why."
         yield from (f"Not determined by the calibration: {line}" for line in calibration.undetermined)
+    if scenario.search.strategy != "signal":
+        yield "The paper's strategies never give a verdict, however many moves they have. The strategy signal does."
     if rehearsal.unknown:
         which = "the target" if scenario.target else listed(rehearsal.unknown)
         yield (

@@ -40,7 +40,7 @@ MEASURES: Mapping[MeasureName, Measure] = {
     "success": Measure("Success, % of runs", "the highest success rate", 0, is_share=True),
     "moves": Measure("Moves to success", "the fewest moves", 1),
     "rig_hours": Measure("Rig time, h", "the fewest rig hours", 2, is_cost=True),
-    "used_ml": Measure("Liquid used, mL", "the lowest use of liquid, in mL", 1, is_cost=True),
+    "used_ml": Measure("Liquid used, mL", "the fewest mL of liquid used", 1, is_cost=True),
     "pot_ml": Measure("Pot volume, mL", "the smallest pot, in mL", 2, is_cost=True),
     "recipe_error": Measure("Recipe error, volume fraction", "the smallest recipe error", 4),
     "fresh_pots": Measure("Pots replaced", "the fewest pots replaced by hand", 1, is_cost=True),

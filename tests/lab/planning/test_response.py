@@ -89,3 +89,11 @@ def test_a_premix_is_made_from_its_ingredients():
     response = Response(load_scenario("demo", changes))
     nearest = Target(response, response.blend({"base": 1})).nearest(range(3))
     assert nearest.blend == pytest.approx([0, 0.75, 0.25, 0], abs=0.002)
+
+
+def test_the_headspace_has_settled_under_the_carrier():
+    def height(saturation):
+        response = Response(load_scenario("demo", {"twin.saturation": saturation}))
+        return np.ptp(response.signal(np.array([0.2, 0.3, 0.5])), axis=1)
+
+    assert height(0.1) == pytest.approx(height(0.4) / 4, rel=0.03)
