@@ -28,15 +28,14 @@ from aromatwin.lab.pages.sensor_figures import sensor_figures
 from aromatwin.lab.runs.record import Run, read_run
 from aromatwin.lab.runs.result import Result, summarise
 from aromatwin.lab.runs.text import (
-    HIGH_MISFIT,
     cause,
-    caveats,
     next_steps,
     remarks,
     still_on,
     target_rows,
     title,
 )
+from aromatwin.lab.runs.verdict_text import HIGH_MISFIT, caveats
 from aromatwin.lab.scenario.write import as_toml
 
 REPORT = "report.html"

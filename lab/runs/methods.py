@@ -8,7 +8,8 @@ from aromatwin.common import digits
 from aromatwin.control import events as ev
 from aromatwin.lab.runs.record import Run
 from aromatwin.lab.runs.result import Result, summarise
-from aromatwin.lab.runs.text import cause, caveats, device_lines, rival_lines, shares_text, title
+from aromatwin.lab.runs.text import cause, device_lines, title
+from aromatwin.lab.runs.verdict_text import caveats, rival_lines, shares_text
 from aromatwin.lab.scenario.model import TargetSection
 
 PAPER = "Fukui et al., Digital Discovery 3, 969 (2024)"

@@ -1,6 +1,6 @@
 """A run in words: its result, for the terminal and the report alike, and a line for each event that matters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from aromatwin.common import digits
@@ -11,20 +11,11 @@ from aromatwin.devices.roles import pump_key
 from aromatwin.lab.rig.assemble import device_keys
 from aromatwin.lab.runs.record import Run
 from aromatwin.lab.runs.result import Result, summarise
+from aromatwin.lab.runs.verdict_text import HEADLINES, caveats, headline, rival_lines, shares_text
 
 MAX_NOTES = 3
-MAX_RIVALS = 3
 MAX_NARRATED_LIQUIDS = 6
-HIGH_MISFIT = 2.0
 SUBJECTS: dict[ev.Subject, str] = {"target": "the target", "known": "a known blend", "pot": "the pot"}
-HEADLINES: dict[ev.Outcome | None, str] = {
-    "matched": "Matched: the blend's sensor signal equals the target's, within the sensor's repeatability",
-    "closest": "Closest: these liquids cannot make the target's sensor signal",
-    "out_of_cycles": "Out of cycles: this is the best recipe so far",
-    "stopped": "Stopped",
-    "fault": "Stopped by a fault",
-    None: "Not finished: the run goes on, was killed, or was corrected after its end",
-}
 
 
 def describe(run: Run) -> str:
@@ -92,12 +83,6 @@ def target_rows(result: Result) -> list[list[str]]:
     return rows
 
 
-def headline(outcome: ev.Outcome | None, unique: bool = True) -> str:
-    if outcome == "matched" and not unique:
-        return "The signal is matched, but the recipe is not unique: other blends may read the same"
-    return HEADLINES[outcome]
-
-
 def verdict_label(result: Result) -> str:
     """For a table's cell."""
     if result.outcome == "matched" and not result.unique:
@@ -149,21 +134,6 @@ def device_lines(run: Run) -> list[str]:
         "Unmonitored": [key for key in run.unmonitored if key not in names],
     }
     return [f"{label}: {', '.join(items)}." for label, items in lists.items() if items]
-
-
-def caveats(outcome: str | None, misfit: float | None, confusable: Iterable[tuple[str, str]]) -> list[str]:
-    lines = [f"The sensor cannot tell {one} from {other}: trust only their sum." for one, other in confusable]
-    if misfit is not None and (outcome == "closest" or misfit > HIGH_MISFIT):
-        signal = "The closest signal" if outcome == "closest" else "This recipe's signal"
-        lines.insert(
-            0, f"{signal} is off by {misfit:.1f} times the sensor's repeatability; about 1 is a match."
-        )
-    return lines
-
-
-def rival_lines(rivals: list[dict[str, float]]) -> list[str]:
-    lines = [f"Also fits the readings: {shares_text(rival)}." for rival in rivals[:MAX_RIVALS]]
-    return lines + [f"So do {len(rivals) - MAX_RIVALS} more."] * (len(rivals) > MAX_RIVALS)
 
 
 def next_steps(result: Result, folder: Path | None = None) -> list[str]:
@@ -221,10 +191,6 @@ def liquid_rows(result: Result) -> list[list[str]]:
     table["in the pot, mL"] = [digits.ml(volume_ml) for volume_ml in result.pot_ml.values()]
     table["used, mL"] = [digits.ml(volume_ml) for volume_ml in result.used_ml.values()]
     return [list(table), *map(list, zip(*table.values(), strict=True))]
-
-
-def shares_text(shares: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} {digits.share(share)}" for name, share in shares.items())
 
 
 def narrate(event: ev.Event, plan: Plan) -> str | None:

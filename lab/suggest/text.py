@@ -2,7 +2,7 @@
 
 from aromatwin.common import digits
 from aromatwin.common.text import columns
-from aromatwin.lab.runs.text import caveats, headline, rival_lines
+from aromatwin.lab.runs.verdict_text import caveats, headline, rival_lines
 from aromatwin.lab.suggest.advice import Advice, ByLiquid
 
 

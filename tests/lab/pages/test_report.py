@@ -12,7 +12,7 @@ from aromatwin.lab.pages.report import run_page, write_report
 from aromatwin.lab.runs.drive import retract_readings, start_run
 from aromatwin.lab.runs.record import Run
 from aromatwin.lab.runs.result import summarise
-from aromatwin.lab.runs.text import headline
+from aromatwin.lab.runs.verdict_text import headline
 from aromatwin.lab.scenario.load import load_scenario, parse_scenario
 from aromatwin.recordings.roles import PEAK_FEATURES
 from aromatwin.recordings.write import write_csv
