@@ -43,6 +43,10 @@ SHIFTS = st.fixed_dictionaries(
         "power_cut": st.booleans(),
     }
 )
+PUMP_UPSETS = st.sampled_from(["stall", "refused", "lost_ack", "reboot"])
+EARLY_UPSETS = st.tuples(PUMP_UPSETS, st.integers(1, 6))
+ONE_IN_FOUR = st.sampled_from([False, True, False, False])
+MENDED_S = 10**6
 TALLY = Counter()
 
 
@@ -151,12 +155,18 @@ class Overnight(RuleBasedStateMachine):
     most_calls = 1000
     world = None
 
-    @initialize(scenario=scenarios())
-    def build(self, scenario):
+    @initialize(scenario=scenarios(), exchanged=ONE_IN_FOUR, upsets=st.lists(EARLY_UPSETS, max_size=2))
+    def build(self, scenario, exchanged, upsets):
         self.strategy = Moody(scenario.limits, scenario.seed)
         self.world = World(scenario=scenario, strategy=self.strategy)
         self.strategy.may_conclude = bool(scenario.targets)
         self.extras = [key for key in EXTRAS if getattr(scenario, key)]
+        faults, liquids = self.world.twin.faults, self.world.plan.liquids
+        if exchanged:
+            # Only priming shows exchanged addresses. Exchanged after it, they make the syringes wrong facts.
+            faults.add(Fault("swapped_addresses", liquids[-1], other=liquids[-2], duration_s=MENDED_S))
+        for kind, stroke in upsets:
+            faults.add(Fault(kind, stroke=stroke))
 
     @rule(shift=SHIFTS)
     def work(self, shift):
@@ -171,8 +181,10 @@ class Overnight(RuleBasedStateMachine):
         if shift["power_cut"]:
             world.cut_power()
         world.twin.clock.sleep(shift["stood_s"])
+        if ended and "Exchange the syringes" in ended.reason:
+            world.twin.clock.sleep(MENDED_S)
 
-    @rule(kind=st.sampled_from(["stall", "refused", "lost_ack", "reboot"]), wait_s=WAITS, shift=SHIFTS)
+    @rule(kind=PUMP_UPSETS, wait_s=WAITS, shift=SHIFTS)
     def upset_a_pump(self, kind, wait_s, shift):
         self.work_through(shift, kind, wait_s)
 
@@ -198,9 +210,7 @@ class Overnight(RuleBasedStateMachine):
         self.work_through(shift, "cable", wait_s, device=devices[pick % len(devices)], duration_s=for_s)
 
     @rule(
-        kind=st.sampled_from(
-            ["blocked_tube", "bubble", "wrong_syringe", "swapped_tubes", "swapped_addresses"]
-        ),
+        kind=st.sampled_from(["blocked_tube", "bubble", "wrong_syringe", "swapped_tubes"]),
         pick=st.integers(0, 100),
         wait_s=WAITS,
         for_s=SPELLS,
@@ -209,16 +219,12 @@ class Overnight(RuleBasedStateMachine):
     def mislead_a_counter(self, kind, pick, wait_s, for_s, shift):
         liquids = self.world.plan.liquids
         device, other = liquids[pick % len(liquids)], liquids[(pick + 1) % len(liquids)]
-        if kind == "swapped_addresses" and self.world.started:
-            # Only priming shows exchanged addresses. Exchanged after it, they make the syringes wrong facts.
-            kind = "swapped_tubes"
         # A syringe that is wider than stated is a wrong fact too, except on a drain that its tip stops.
         size = {"blocked_tube": [0, 0.5], "bubble": [0.3, 2], "wrong_syringe": [0.5, 0.95]}.get(
             kind, [None] * 2
         )[pick % 2]
         if kind == "wrong_syringe" and self.world.plan.guard.tip_protects and pick % 3 == 0:
             device, size = "drain", 2
-        wait_s, for_s = (0, None) if kind == "swapped_addresses" else (wait_s, for_s)
         self.work_through(shift, kind, wait_s, device=device, other=other, size=size, duration_s=for_s)
 
     @precondition(lambda self: self.extras)
@@ -274,7 +280,7 @@ def test_the_rules_hold_whatever_happens():
     # The rules would also hold on a rig that never moved.
     assert TALLY["Decided"] > 300
     seen = ("Spoilt", "Trouble", "Retracted", "Recheck", "rounds", "blocked_tube", "stopped", "fault")
-    seen += ("Turned", "Revised", "Selected", "Unweighed", "soundings", "wrong weights")
+    seen += ("Turned", "Revised", "Selected", "Unweighed", "soundings", "wrong weights", "swapped_addresses")
     assert all(TALLY[kind] for kind in seen), TALLY
 
 
