@@ -28,7 +28,7 @@ from aromatwin.twin.emulators.links import open_link
 from aromatwin.twin.emulators.new_era import EmulatedNewEra
 from aromatwin.twin.emulators.operator import OperatorServer
 from aromatwin.twin.emulators.plunger import Plunger
-from aromatwin.twin.emulators.port import Port
+from aromatwin.twin.emulators.port import EmulatedPort
 from aromatwin.twin.emulators.sensor import LineModule, Logger
 from aromatwin.twin.emulators.server import serve
 from aromatwin.twin.emulators.vici import ViciActuator
@@ -75,7 +75,7 @@ def emulating(scenario: Scenario, folder: Path, speed: float = 1.0) -> Iterator[
             devices = {
                 part.name: _device(scenario, twin, part, plungers, len(sharing) == 1) for part in sharing
             }
-            ports.append(Port(link, devices, faults, twin.clock))
+            ports.append(EmulatedPort(link, devices, faults, twin.clock))
             for name, device in devices.items():
                 reboots[name] = device.reboot
                 tables[name] = {"driver": None, "port": None} | tables[name] | {"port": link.name}

@@ -1,5 +1,6 @@
 """Which emulated device stands in for each part of a scenario's rig, and which of them share a port."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from aromatwin.twin.faults import DRAIN
 
 BORES_MM = {1: 4.699, 3: 8.585, 5: 11.99, 10: 14.43, 20: 19.05, 30: 21.59, 60: 26.59}
 """BD plastic syringes, by mL."""
+LONG_SYRINGE_MM = 120
 LOG = "sensor.csv"
 EMULATED = {
     "pump": ("new-era", "harvard"),
@@ -118,7 +120,9 @@ def _usual_bore_mm(size: PumpSize) -> float:
             and bore_area_cm2(bore_mm) * FASTEST_CM_PER_MIN >= size.rate_ml_per_min
         ):
             return bore_mm
-    return max(BORES_MM.values())
+    # A larger one is taken to be about as long.
+    bore_mm = max(*BORES_MM.values(), math.sqrt(4000 * size.syringe_ml / (math.pi * LONG_SYRINGE_MM)))
+    return round(min(bore_mm, 50), 2)
 
 
 def _sensor(scenario: Scenario, folder: Path) -> Part:

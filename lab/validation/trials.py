@@ -80,9 +80,7 @@ def _pumps(
             rate_ml_per_min=size.rate_ml_per_min,
             stroke_ml=stroke_ml,
             bias=scenario.pumps.bias,
-            error_ml=ERROR_SIGMAS
-            * (scenario.pumps.error_ul if entry.error_ul is None else entry.error_ul)
-            / 1000,
+            error_ml=ERROR_SIGMAS * size.error_ml,
             weighing=weighing,
             g_per_ml=densities.get(key, WATER_G_PER_ML),
             explain_weight=entry.explain_weight,

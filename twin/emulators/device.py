@@ -6,6 +6,10 @@ A device does no I/O. Physics follows the twin's clock; watchdogs follow `real_s
 from typing import Protocol
 
 
+class Refusal(Exception):
+    """A device does not take a request. The message is the text of its error reply."""
+
+
 class Device(Protocol):
     def split(self, data: bytes) -> tuple[list[bytes], bytes]:
         """The whole requests in `data`, and the rest. The same for all the devices of one port."""

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from aromatwin.devices.codecs.framing import split_at
 from aromatwin.devices.codecs.harvard import MIN_PER_UNIT, ML_PER_UNIT, XON
+from aromatwin.twin.emulators.device import Refusal
 from aromatwin.twin.emulators.plunger import Plunger, Rest, bore_area_cm2
 from aromatwin.twin.emulators.settings import HarvardQuirks
 
@@ -20,16 +21,12 @@ MODES = {"i": "Infuse Only", "w": "Withdraw Only", "iw": "Infuse/Withdraw", "wi"
 Handler = Callable[[list[str]], str | None]
 
 
-class _Refused(Exception):
-    """The two lines of an error."""
+def _bad_command(reason: str) -> Refusal:
+    return Refusal(f"Command error:\n   {reason}")
 
 
-def _bad_command(reason: str) -> _Refused:
-    return _Refused(f"Command error:\n   {reason}")
-
-
-def _bad_argument(argument: str, reason: str = "Invalid argument") -> _Refused:
-    return _Refused(f"Argument error: {argument}\n   {reason}")
+def _bad_argument(argument: str, reason: str = "Invalid argument") -> Refusal:
+    return Refusal(f"Argument error: {argument}\n   {reason}")
 
 
 class EmulatedHarvard:
@@ -101,7 +98,7 @@ class EmulatedHarvard:
         label = self._label(named_zero) if request[:1].isdigit() else ""
         try:
             text = self._handler(name)(words) if name else None
-        except _Refused as refusal:
+        except Refusal as refusal:
             text = str(refusal)
         setter = text is None and (bool(words) or name.startswith("c"))
         if self._plunger.swallows_reply() or (

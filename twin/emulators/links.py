@@ -9,7 +9,7 @@ from typing import Protocol
 CHUNK_BYTES = 65_536
 
 
-class Link(Protocol):
+class EmulatedLink(Protocol):
     name: str
     """What pyserial opens."""
 
@@ -140,7 +140,7 @@ if sys.platform != "win32":
                 termios.tcsetattr(self._clients, termios.TCSANOW, settings)
 
 
-def open_link(tcp: bool) -> Link:
+def open_link(tcp: bool) -> EmulatedLink:
     if sys.platform != "win32" and not tcp:
         # Some containers have no pseudo-terminals either.
         with suppress(OSError):

@@ -15,6 +15,7 @@ from aromatwin.devices.codecs.new_era import (
     format_number,
     safe_frame,
 )
+from aromatwin.twin.emulators.device import Refusal
 from aromatwin.twin.emulators.plunger import Plunger, Rest, bore_area_cm2
 from aromatwin.twin.emulators.settings import NewEraQuirks
 
@@ -23,10 +24,6 @@ SLOWEST_CM_PER_MIN = 0.004205 / 60
 FASTEST_CM_PER_MIN = 5.1005
 NOT_WHILE_RUNNING = frozenset(("DIA", "VOL", "CLD", "PHN", "FUN"))
 DISPUTED_WHILE_RUNNING = frozenset(("RUN", "PUR", "SAF", "PF", "TRG"))
-
-
-class _Refused(Exception):
-    """The error code that follows the status."""
 
 
 @dataclass
@@ -116,12 +113,12 @@ class EmulatedNewEra:
             # Reporting an alarm clears it, and the command is dropped.
             self._alarm = ""
             if command.startswith("SAF") and not self._quirks.alarm_blocks_saf:
-                with suppress(_Refused):
+                with suppress(Refusal):
                     self._execute(command)
             return self._frame(f"A?{alarm}")
         try:
             data = self._execute(command) or ""
-        except _Refused as refusal:
+        except Refusal as refusal:
             data = f"?{refusal}"
         return b"" if self._plunger.swallows_reply() else self._frame(self._state + data)
 
@@ -178,12 +175,12 @@ class EmulatedNewEra:
         if not command:
             return None
         if not (name := next((name for name in self._commands if command.startswith(name)), None)):
-            raise _Refused("")
+            raise Refusal("")
         argument = command.removeprefix(name)
         changes = bool(argument) or name in ("RUN", "PUR")
         disputed = self._quirks.busy_refuses_all and name in DISPUTED_WHILE_RUNNING
         if self._running and changes and (name in NOT_WHILE_RUNNING or disputed):
-            raise _Refused("NA")
+            raise Refusal("NA")
         data = self._commands[name](argument)
         if self._state == "P" and argument and self._quirks.setting_ends_pause:
             self._state = "S"
@@ -237,9 +234,9 @@ class EmulatedNewEra:
         unit = argument[-2:] if argument[-2:] in ML_PER_MIN_PER_UNIT else phase.rate_unit
         rate = _number(argument.removesuffix(unit))
         if self._running and unit != phase.rate_unit:
-            raise _Refused("NA")
+            raise Refusal("NA")
         if not self._reachable(rate * ML_PER_MIN_PER_UNIT[unit]):
-            raise _Refused("OOR")
+            raise Refusal("OOR")
         self._rate_before_run = (self._rate_before_run or (phase, phase.rate)) if self._running else None
         phase.rate, phase.rate_unit = rate, unit
         if self._state in "IW":
@@ -260,7 +257,7 @@ class EmulatedNewEra:
         if not argument:
             return phase.direction
         if self._running and phase.volume:
-            raise _Refused("NA")
+            raise Refusal("NA")
         reverse = "WDR" if phase.direction == "INF" else "INF"
         phase.direction = reverse if argument == "REV" else _choice(argument, "INF", "WDR", "STK")
         if self._running:
@@ -273,11 +270,11 @@ class EmulatedNewEra:
         elif self._state == "S":
             self._begin_phase(int(_number(argument or "1", 1, PHASES)) - 1)
         if self._plunger.refused:
-            raise _Refused("NA")
+            raise Refusal("NA")
 
     def _stp(self, _: str) -> None:
         if self._state == "S" and self._quirks.idle_stop_refused:
-            raise _Refused("NA")
+            raise Refusal("NA")
         self._end("P" if self._state in "IW" else "S")
 
     def _pur(self, _: str) -> None:
@@ -324,14 +321,14 @@ class EmulatedNewEra:
 
 def _number(text: str, lowest: float = 0, highest: float = 9999) -> float:
     if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", text):
-        raise _Refused("")
+        raise Refusal("")
     whole, _, decimals = text.partition(".")
     if len(whole + decimals) > 4 or len(decimals) > 3 or not lowest <= float(text) <= highest:
-        raise _Refused("OOR")
+        raise Refusal("OOR")
     return float(text)
 
 
 def _choice(text: str, *allowed: str) -> str:
     if text not in allowed:
-        raise _Refused("")
+        raise Refusal("")
     return text

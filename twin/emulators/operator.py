@@ -92,7 +92,9 @@ class OperatorServer:
     def _do(self, request: Request) -> float:
         if request.task == Task.READ_STROKE:
             # The stroke in question may never have begun, and then the one before must not stand in for it.
-            plunger = self._plungers.get(request.liquid)
+            # A person goes by the label on a syringe, whichever address drives it.
+            pump = request.liquid and self._twin.faults.swapped(request.liquid, "swapped_addresses")
+            plunger = self._plungers.get(pump)
             return plunger.since_cleared_ml if plunger else self._pipetted_ml.get(request.liquid, 0.0)
         answer_ml = self._twin.operator.carry_out(request)
         if request.task == Task.DOSE:

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from aromatwin.devices.interfaces import Clock
 from aromatwin.twin.emulators.device import Device
-from aromatwin.twin.emulators.links import Link
+from aromatwin.twin.emulators.links import EmulatedLink
 from aromatwin.twin.emulators.settings import WireFault
 from aromatwin.twin.emulators.wire_faults import WireFaults
 
@@ -17,8 +17,10 @@ UNREAD_S = 1.0
 """Real seconds after which a full line is taken to have no reader."""
 
 
-class Port:
-    def __init__(self, link: Link, devices: Mapping[str, Device], faults: WireFaults, clock: Clock) -> None:
+class EmulatedPort:
+    def __init__(
+        self, link: EmulatedLink, devices: Mapping[str, Device], faults: WireFaults, clock: Clock
+    ) -> None:
         self.link = link
         self._devices, self._faults, self._clock = devices, faults, clock
         self._split = next(iter(devices.values())).split

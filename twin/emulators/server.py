@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from aromatwin.twin.clock import SimClock
 from aromatwin.twin.emulators.operator import OperatorServer
-from aromatwin.twin.emulators.port import Port
+from aromatwin.twin.emulators.port import EmulatedPort
 
 NAP_S = 0.02
 MAX_STEP_S = 5.0
@@ -20,7 +20,11 @@ MAX_PAUSE_S = 1.0
 
 
 def serve(
-    clock: SimClock, ports: Sequence[Port], operator: OperatorServer, speed: float, stop: Callable[[], bool]
+    clock: SimClock,
+    ports: Sequence[EmulatedPort],
+    operator: OperatorServer,
+    speed: float,
+    stop: Callable[[], bool],
 ) -> None:
     links = [operator.link, *(port.link for port in ports)]
     real_s = owed_s = 0.0

@@ -112,3 +112,13 @@ def test_the_operator_pipettes_for_a_manual_pump(tmp_path):
     _, truth, _ = finish(tmp_path, devices)
     first = next(stroke for stroke in truth["strokes"] if stroke["liquid"] == "methanol")
     assert (first["ending"], first["delivered_ml"]) == ("poured", 2.4)
+
+
+def test_a_stroke_with_no_count_is_read_off_the_syringe_that_moved(tmp_path):
+    settings = {
+        "twin.faults": [{"kind": "swapped_addresses", "device": "octanol", "other": "ipa", "at_s": 0}],
+        "emulator.faults": [fault("reboot", "octanol", "RUN", after_s=2)],
+    }
+    run, truth, _ = short_run(tmp_path, settings)
+    assert "The syringe of ipa moved when the octanol pump ran" in run.ended.reason
+    assert run.last(ev.Delivered).volume_ml == pytest.approx(truth["strokes"][0]["travelled_ml"], abs=0.001)

@@ -56,6 +56,11 @@ def test_a_labs_own_rig_keeps_its_makes_addresses_and_shared_ports(written):
     assert devices.sensor.time_unit is None
 
 
+def test_a_large_syringe_gets_a_bore_that_holds_it(written):
+    """A 140 mL syringe has a bore of about 38 mm."""
+    assert written({"pumps.drain_syringe_ml": 140}).devices.drain.bore_mm == pytest.approx(38, abs=1)
+
+
 def test_a_small_syringe_gets_a_bore_that_can_give_the_rate(written):
     assert written({"pumps.syringe_ml": 3}).devices.pumps["ipa"].bore_mm == 11.99
 
