@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from aromatwin.chemistry.substances import ATMOSPHERE_PA, ROOM_K, ZERO_C_IN_K, Substance, built_in
+from aromatwin.chemistry.substances import (
+    ATMOSPHERE_PA,
+    ROOM_K,
+    ZERO_C_IN_K,
+    Substance,
+    built_in,
+    name_key,
+    spelt_out,
+)
 from aromatwin.common.arrays import Array
 
 USUAL_G_PER_ML = 0.95
@@ -21,6 +29,13 @@ _VOLUME_GUESSES = {
     "BHIRUD_NORMAL", "CAMPBELL_THODOS", "EOS", "HTCOSTALD", "MMSNM0", "RACKETT", "TOWNSEND_HALES",
     "YAMADA_GUNN", "YEN_WOODS_SAT",
 }  # fmt: skip
+# Everyday odorants that thermo has only by number, or under an isomer's name: it calls geraniol nerol.
+_UNNAMED = {
+    "geraniol": "106-24-1", "citral": "5392-40-5", "farnesol": "4602-84-0",
+    "alpha-ionone": "127-41-3", "trans-2-hexenal": "6728-26-3", "nootkatone": "4674-50-4",
+    "valencene": "4630-07-3", "humulene": "6753-98-6", "linalool oxide": "60047-17-8",
+    "ethyl cinnamate": "103-36-6", "terpinyl acetate": "80-26-2", "geranyl butyrate": "106-29-6",
+}  # fmt: skip
 
 
 @cache
@@ -28,8 +43,9 @@ def look_up(name: str) -> Substance | None:
     """By name or CAS number; None if thermo does not know it. A value that it lacks is NaN."""
     from thermo import Chemical
 
+    everyday = next((each for each in _UNNAMED if name_key(each) == name_key(name)), None)
     try:
-        chemical = Chemical(name, T=ROOM_K)
+        chemical = Chemical(_UNNAMED[everyday] if everyday else spelt_out(name), T=ROOM_K)
     except ValueError:
         return None
     if known := built_in(chemical.CAS):
@@ -47,7 +63,7 @@ def look_up(name: str) -> Substance | None:
     if not groups:
         guesses.append(("activity_coefficient", "it has no UNIFAC groups, so it is taken to mix ideally"))
     return Substance(
-        chemical.name.lower(),
+        everyday or chemical.name.lower(),
         psat_pa,
         molar_volume_ml,
         _curve(pressure),

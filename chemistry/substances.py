@@ -61,12 +61,17 @@ _SIGNS = (
 )
 
 
+def spelt_out(name: str) -> str:
+    """With its Greek letters as words."""
+    return name.translate(_GREEK)
+
+
 def name_key(name: str) -> str:
     """The same for every way of typing a chemical's name: without case, spaces or punctuation.
 
     Greek letters are spelt out, and (+), (-) and (±) stay apart.
     """
-    text = unicodedata.normalize("NFKC", name).casefold().translate(_GREEK)
+    text = spelt_out(unicodedata.normalize("NFKC", name).casefold())
     for pattern, word in _SIGNS if "(" in text or "±" in text else ():
         text = re.sub(pattern, word, text)
     return re.sub(r"[\W_]", "", text)

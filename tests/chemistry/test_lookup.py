@@ -22,5 +22,12 @@ def test_a_stereoisomer_mixes_like_the_unspecified_substance():
     assert look_up("5989-27-5").groups == look_up("138-86-3").groups != ()
 
 
+def test_everyday_names_that_thermo_lacks_are_found():
+    pytest.importorskip("thermo")
+    found = [look_up(name) for name in ("Geraniol", "citral", "α-ionone", "γ-decalactone")]
+    assert [each.cas for each in found] == ["106-24-1", "5392-40-5", "127-41-3", "706-14-9"]
+    assert (found[0].name, look_up("nerol").name) == ("geraniol", "nerol")
+
+
 def test_toluenes_vapour_pressure_follows_from_its_boiling_point():
     assert psat_from_boiling_point(383.8) == pytest.approx(3790, rel=0.25)
