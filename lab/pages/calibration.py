@@ -13,7 +13,7 @@ from aromatwin.lab.pages.kit import Block, Code, Facts, Figure, Heading, Headlin
 from aromatwin.recordings.recording import Recording
 from aromatwin.twin.fitting.blends import blend_means, far_apart
 from aromatwin.twin.fitting.calibrate import Calibrated
-from aromatwin.twin.fitting.holdout import typical
+from aromatwin.twin.fitting.holdout import rms, typical
 
 REJECTED_TITLE = "Rejected fit to"
 TONES: dict[str, Tone] = {"trust": "good", "caution": "warning", "reject": "bad"}
@@ -80,13 +80,23 @@ def _errors(done: Calibrated) -> Iterator[Block]:
         np.array([extract(each)[live, -1] for each in recordings])
         for recordings in ([each.recording for each in done.measurements], done.held_out)
     )
+    # Channels can differ a hundredfold in size.
+    measured, predicted = np.array([measured, predicted]) / np.where(
+        np.ptp(np.nan_to_num(measured), axis=0), rms(measured), 1
+    )
     ends = [np.nanmin(measured), np.nanmax(measured)]
     labels = [each.label for each in done.measurements]
     traces = [line(ends, ends, "equal", GREY, "dot")] + [
         points(measured[:, place], predicted[:, place], name, colour(place), text=labels)
         for place, name in enumerate(names[:SHOWN_CHANNELS])
     ]
-    yield Figure(f"{score.features[-1].capitalize()} of each reading", traces, "Measured", "Predicted")
+    yield Figure(
+        f"{score.features[-1].capitalize()} of each reading",
+        traces,
+        "Measured",
+        "Predicted",
+        caption="As a share of each channel's rms.",
+    )
     rows = [[name, *percents(parts[:, :, place])] for place, name in enumerate(score.features)]
     if curves := done.curve_score:
         rows.append(

@@ -13,6 +13,7 @@ from aromatwin.lab.runs.text import SUBJECTS, clock
 
 FAULT, PAUSE, CHANGE = Status("Fault", "bad"), Status("Pause", "warning"), Status("Change", "plain")
 CHECK = Status("Check", "plain")
+LISTED_CYCLES = 3
 _INTERRUPTING = {Task.REFILL, Task.CHECK_LEVEL, Task.MIX_POT, Task.READ_STROKE}
 
 
@@ -25,31 +26,25 @@ class _Incident(NamedTuple):
 
 def incidents(run: Run) -> Table | Text:
     """Repeats of an incident are one row, even where the value that was measured differs."""
-    groups: list[list[_Incident]] = []
-    open_groups: dict[str, list[_Incident]] = {}
+    groups: dict[str, list[_Incident]] = {}
     for incident in _incidents(run):
         kind = re.sub(r"\d+(\.\d+)?(?= (sccm|rpm|C|mL|min|is spoilt|of [\d.]+ mL)\b)", "", incident.text)
-        group = open_groups.get(kind)
-        if group is None or incident.cycle > group[-1].cycle + 1:
-            groups.append(group := [])
-            open_groups[kind] = group
-        group.append(incident)
+        groups.setdefault(kind, []).append(incident)
     if not groups:
         return Text("None.")
-    return Table(["Rig time", "Cycle", "Kind", "What happened"], [_row(group) for group in groups])
+    return Table(["Rig time", "Cycle", "Kind", "What happened"], list(map(_row, groups.values())))
 
 
 def _row(group: list[_Incident]) -> tuple[str, str, Status, str]:
     first, last = group[0], group[-1]
-    times, cycles = (
-        " to ".join(dict.fromkeys(ends))
-        for ends in ((clock(first.at_s), clock(last.at_s)), (str(first.cycle), str(last.cycle)))
-    )
+    times = " to ".join(dict.fromkeys([clock(first.at_s), clock(last.at_s)]))
+    cycles = list(dict.fromkeys(str(incident.cycle) for incident in group))
+    text = last.text if len(group) == 1 else f"{len(group)} times, the last: {last.text}"
     return (
         times,
-        cycles,
+        ", ".join(cycles) if len(cycles) <= LISTED_CYCLES else f"{cycles[0]} to {cycles[-1]}",
         last.kind,
-        last.text if len(group) == 1 else f"{len(group)} times, the last: {last.text}",
+        text,
     )
 
 

@@ -51,7 +51,7 @@ def write_report(folder: Path, run: Run | None = None) -> Path:
 def run_page(run: Run, present: list[Block] | None = None) -> Page:
     """`present` stands in for the outcome while there is none."""
     result, scenario = summarise(run), run.scenario
-    detail = [cause(result), " ".join(remarks(run, result)), *next_steps(result)]
+    detail = [cause(result), *next_steps(result), " ".join(remarks(run, result))]
     outcome = Headline(title(result), "\n".join(filter(None, detail)), tone_of(result))
     blocks = [
         *([Headline("The rig may still be running", still_on(run), "bad")] if still_on(run) else []),

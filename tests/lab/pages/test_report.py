@@ -7,10 +7,9 @@ import pytest
 from aromatwin.common import digits
 from aromatwin.control import events as ev
 from aromatwin.lab.pages.incidents import incidents
-from aromatwin.lab.pages.kit import Code, Figure, Headline, Mixer, Table, render_blocks
+from aromatwin.lab.pages.kit import Figure, Headline, Mixer, Page, Table, render_blocks
 from aromatwin.lab.pages.report import run_page, write_report
 from aromatwin.lab.runs.drive import retract_readings, start_run
-from aromatwin.lab.runs.record import Run
 from aromatwin.lab.runs.result import summarise
 from aromatwin.lab.runs.verdict_text import headline
 from aromatwin.lab.scenario.load import load_scenario, parse_scenario
@@ -80,18 +79,38 @@ def test_the_figures_show_the_journals_numbers(ternary):
     assert f"(cycle {distances.argmin()})" in drawn["Signals of the target and the best blend"].caption
 
 
-def test_the_printed_scenario_is_the_runs_own_with_its_liquids_in_order():
+def test_the_shown_scenario_is_the_runs_own_and_notes_keep_the_users_names(browser, tmp_path):
     liquids = {
         "a stock": {"mix": {"ethanol": 0.1, "water": 0.9}},
         ODD_NAME: "methanol",
-        "z": {"name": "water"},
+        "Fish Sauce": {"vapours": {"TMA": 0.05}},
+        "MTBE lot 7": {"psat_pa": 33_000, "molar_volume_ml": 119},
     }
-    scenario = blending(3, liquids=liquids, pot={"start_ml": {"z": 4}}, target={"blend": {ODD_NAME: 1}})
-    [text] = [
-        block.text for block in run_page(Run(scenario, ())).blocks if isinstance(block, Code) and block.folded
-    ]
+    start = {"start_ml": {ODD_NAME: 4}}
+    scenario = blending(
+        3, liquids=liquids, pot=start, target={"blend": {ODD_NAME: 1}}, search={"max_cycles": 0}
+    )
+    start_run(scenario, tmp_path)
+    with opened(browser, write_report(tmp_path).as_uri()) as page:
+        page.click("summary:text-is('scenario.toml')")
+        text, notes = page.inner_text("details:last-child pre"), page.inner_text(".card:has-text('Guessed')")
     again = parse_scenario(tomllib.loads(text), "report")
     assert (again, list(again.liquids)) == (scenario, list(liquids))
+    assert all(name in notes for name in ("Fish Sauce:", "TMA", "MTBE lot 7:"))
+
+
+def test_a_report_with_no_match_says_what_to_do_next(browser, ternary):
+    page = browser.new_page()
+    for outcome, advice in (
+        ("fault", "aromatwin resume"),
+        ("stopped", "aromatwin resume"),
+        ("closest", "add a liquid"),
+        ("out_of_cycles", "search.readings_from"),
+    ):
+        run = replace(ternary, events=[*ternary.events[:-1], replace(ternary.ended, outcome=outcome)])
+        page.set_content(render_blocks(run_page(run)))
+        assert advice in page.locator(".headline").first.inner_text()
+    page.close()
 
 
 def test_the_report_can_be_made_after_any_event(ternary):
@@ -170,15 +189,18 @@ def test_what_must_be_switched_off_comes_first_and_in_red(browser, ternary, tmp_
         assert page.inner_text("main").count("Switch off") == 1
 
 
-def test_repeats_of_an_incident_are_one_row(ternary):
+def test_repeats_of_an_incident_are_one_row(browser, ternary):
     flows = [
         ev.Trouble(60.0 * n, f"The carrier flow is {n / 10} sccm, not 40. Check the gas.") for n in range(30)
     ]
     bath = ev.Trouble(1800, "The bath is at 31.0 C, not 25.")
-    assert [(row[0], row[3]) for row in incidents(replace(ternary, events=[*flows, bath])).rows] == [
-        ("0:00 to 0:29", f"30 times, the last: {flows[-1].reason}"),
-        ("0:30", bath.reason),
-    ]
+    later = replace(ternary.last(ev.Decided), cycle=9)
+    run = replace(ternary, events=[*flows[:20], later, *flows[20:], bath])
+    page = browser.new_page()
+    page.set_content(render_blocks(Page("", [incidents(run)])))
+    cells = [page.locator(f"td:{which}-child").all_inner_texts() for which in ("first", "last")]
+    page.close()
+    assert cells == [["0:00 to 0:29", "0:30"], [f"30 times, the last: {flows[-1].reason}", bath.reason]]
 
 
 @pytest.mark.parametrize("exposures", [0, 1, 3])

@@ -24,6 +24,10 @@ from aromatwin.lab.runs.simulate import simulate
 from aromatwin.lab.scenario.load import load_scenario
 from support.browser import opened
 
+ZOOMED_FIGURES = """[...document.querySelectorAll("figure")]
+    .filter((figure) => figure.querySelector(".plot").layout?.xaxis?.autorange === false)
+    .map((figure) => figure.querySelector("h3").textContent)"""
+
 
 @pytest.fixture(scope="module")
 def run():
@@ -85,6 +89,11 @@ def test_the_page_follows_a_run_from_its_first_prompt_to_its_end(browser, run, t
         )
         zoom = page.eval_on_selector(zoomed, "plot => plot.layout.yaxis.range")
         page.fill(".mixer input", "20")
+        stop = replace(run.ended, outcome="stopped", at_s=run.events[dosing - 1].at_s)
+        for event, state in ((stop, "detached"), (replace(run.last(ev.Opened), at_s=stop.at_s), "attached")):
+            journal.append(event)
+            page.wait_for_selector("th:text-is('Syringe')", state=state)
+            assert page.evaluate(ZOOMED_FIGURES) == ["Liquid used and pot volume"]
         for event in run.events[dosing:]:
             journal.append(event)
         page.wait_for_selector("th:text-is('Syringe')", state="detached")
