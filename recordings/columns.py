@@ -96,9 +96,9 @@ def place_of(table: Table, column: Column) -> int:
             found = [place for place, name in enumerate(table.names) if spelling(name) == spelling(column)]
             if len(found) == 1:
                 return found[0]
-        if found or not column.isdecimal():
+        if found or not (column.isdecimal() and len(column) < 10):
             raise table.error(
-                f"no single column is called {column!r}. {table.listing} Check encoding, or give its number."
+                f"no single column is called {column[:80]!r}. {table.listing} Check encoding, or give its number."
             )
     if not table.has_header and f"column {column}" in table.names:
         return table.names.index(f"column {column}")

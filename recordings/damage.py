@@ -73,9 +73,11 @@ def stray_samples(signal: Array) -> Mask:
         return stray
     steps = np.diff(np.where(stray, np.nan, signal), axis=0)
     steps[np.isnan(steps)] = 0
-    sizes = np.abs(steps)
-    floor = 10 * middle(sizes)
-    for channel in np.flatnonzero(sizes.max(axis=0) > floor).tolist():
+    floor = 10 * middle(np.abs(steps))
+    # Most channels have large steps, at the turns, but none that is followed by a large one back.
+    ups, downs = steps > floor, steps < -floor
+    backs = [(ups[:-gap] & downs[gap:]) | (downs[:-gap] & ups[gap:]) for gap in (1, 2)]
+    for channel in np.flatnonzero(backs[0].any(axis=0) | backs[1].any(axis=0)).tolist():
         values = signal[np.isfinite(signal[:, channel]) & ~stray[:, channel], channel]
         low, high = np.sort(values)[[len(values) // 20, -1 - len(values) // 20]]
         least = max(floor[channel], SPIKE * (high - low))

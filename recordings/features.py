@@ -26,7 +26,7 @@ from aromatwin.recordings.roles import (
 )
 from aromatwin.recordings.samples import MIN_ROWS
 from aromatwin.recordings.table import Table
-from aromatwin.recordings.times import is_dated, require_times, seconds, tells_time, time_columns
+from aromatwin.recordings.times import is_dated, reading_times, seconds, time_columns
 
 MAX_REPEATS = 10
 """A target's file with more rows than this is a recording."""
@@ -81,9 +81,7 @@ class Features:
             {**own, **{name: float(values[row]) for name, values in logged.items() if known[name][row]}}
             for row, own in enumerate(self.conditions or [{}] * len(table))
         )
-        time_s = self.time_s
-        for place in [place for place in time_columns(table) if tells_time(table, place)][:1]:
-            require_times(table, time_s := seconds(table, place, near_s=near_s), place)
+        time_s = self.time_s if (stated_s := reading_times(table, near_s)) is None else stated_s
         recordings = tuple(
             replace(one, conditions=own) for one, own in zip(self.recordings, conditions, strict=False)
         )
@@ -146,8 +144,11 @@ def _is_recording(table: Table, layout: Layout) -> bool:
     if len(table) > MAX_REPEATS or layout.split_by or table.kind not in ("text", "workbook"):
         return True
     # A few rows that lie seconds apart are a log that was cut short, and no repeats.
-    timed = [place for place in time_columns(table) if tells_time(table, place) or table.holds_numbers(place)]
-    return bool(timed and 0 < np.nanmax(np.diff(seconds(table, timed[0])), initial=0) < REPEATS_APART_S)
+    if (time_s := reading_times(table)) is None:
+        time_s = next(
+            (seconds(table, at) for at in time_columns(table) if table.holds_numbers(at)), np.zeros(1)
+        )
+    return bool(0 < np.nanmax(np.diff(time_s), initial=0) < REPEATS_APART_S)
 
 
 def lined_up(given: Features, like: Features) -> Array:

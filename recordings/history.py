@@ -19,7 +19,7 @@ from aromatwin.recordings.read import read_table
 from aromatwin.recordings.roles import is_feature, is_no_liquid, role_of
 from aromatwin.recordings.rows import is_comment
 from aromatwin.recordings.table import Table
-from aromatwin.recordings.times import tells_time, time_columns
+from aromatwin.recordings.times import reading_time_columns
 
 MAX_ROWS = 2_000
 MAX_LIQUIDS = 64
@@ -98,7 +98,7 @@ def parse_history(
     used = {*poured, *([recordings] if recordings else sensed), *objectives}
     if recordings or sensed:
         used |= {name for name in table.names if role_of(name) == "condition"}
-        used |= {*[table.names[place] for place in time_columns(table) if tells_time(table, place)][:2]}
+        used |= {*[table.names[place] for place in reading_time_columns(table)][:2]}
     return History(
         table,
         tuple(split_unit(name)[0] for name in poured),

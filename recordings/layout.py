@@ -116,7 +116,8 @@ def _keys_in(path: Path) -> dict[str, object]:
     if not path.is_file() or path.stat().st_size > MAX_LAYOUT_BYTES:
         raise UserError(f"--layout {path} is neither KEY=VALUE nor a small file of layout keys.")
     try:
-        return tomllib.loads(decode(path.read_bytes())[0])
+        # Keys that are copied from the page may have no-break spaces.
+        return tomllib.loads("\n".join(decode(path.read_bytes())[0].replace("\xa0", " ").splitlines()))
     except (ValueError, RecursionError) as error:
         raise UserError(
             f"{path} is not TOML: {str(error)[:200]}. Paste the keys that `inspect` prints."

@@ -125,10 +125,8 @@ def parse_log(path: Path, text: str, layout: "Layout | None" = None) -> Table:
             table = _log_table(path, _rows(path, head, separator, most), separator, layout)
             body = lines[(first := table.lines[0]) - 1 :]
             values = np.loadtxt(body, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
-            if (
-                values.shape == (len(body), len(table.names))
-                and not (values[like_thousands(values)] % 1).any()
-            ):
+            large = values[:, (np.abs(values) >= 100).any(axis=0)]
+            if values.shape == (len(body), len(table.names)) and not (large[like_thousands(large)] % 1).any():
                 return replace(table, columns=[*values.T.copy()], lines=range(first, len(lines) + 1))
     table = _log_table(path, _rows(path, "\n".join(lines), separator, MAX_ROWS + 1), separator, layout)
     if stamps:

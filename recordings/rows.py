@@ -137,7 +137,8 @@ def find_header(rows: Sequence[Row], is_log: bool = False) -> Header:
         return 2 * len(found) > len(numeric) and all(map(is_word, found)) and not _is_units(cells)
 
     start = next((row for row, cells in enumerate(head) if is_data(cells)), len(head) - 1)
-    if is_log and _numbers_columns(head[start]) and not _numbers_columns(head[min(start + 1, len(head) - 1)]):
+    counts = [_numbers_columns(cells) for cells in head[start : start + 2]] == [True, False]
+    if is_log and counts and not (start and is_names(head[start - 1]) and is_full(head[start - 1])):
         return Header(tuple(map(as_text, head[start])), start + 1, tuple(numeric))
     above = head[start - 1] if is_log and start else ()
     stamped = 0 not in numeric and ":" in str(body[:2])

@@ -10,10 +10,10 @@ from aromatwin.recordings.rows import Row
 
 _STAMP = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T])?\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 _VALUES = r"[\[(]?[-+\d.eE]+(?:(?:[,;] ?[-+\d.eE]+){2,}|(?<=\.\d)\d*[,;] ?[-+\d.eE]+)[\]),;]?\s*$"
-_MONITOR = re.compile(
-    rf"^[ \t]*(?:({_STAMP}) ?->|\[({_STAMP}|\w{{3}} \w{{3}} \d\d {_STAMP} \d{{4}})\]"
-    rf"|({_STAMP})(?:[-:> \t]+[A-Za-z]+)*[-:>|]?(?:[ \t]+[-:>|])?[ \t]+(?={_VALUES})) ?"
-)
+_MARKED = rf"({_STAMP}) ?->|\[({_STAMP}|\w{{3}} \w{{3}} \d\d {_STAMP} \d{{4}})\]"
+_UNMARKED = rf"({_STAMP})(?:[-:> \t]+[A-Z]{{4,8}})?(?:[ \t]*[-:>|](?=\s))?[ \t]+"
+_BEFORE_ROW = re.compile(rf"[ \t]*(?:{_MARKED}|{_UNMARKED}) ?")
+_MONITOR = re.compile(rf"[ \t]*(?:{_MARKED}|{_UNMARKED}{_VALUES})")
 """A time before the line: with an arrow, in brackets, or set off otherwise than the values are from each other."""
 _OPENING = re.compile(r"(?:b['\"]|[<\[({$])*")
 _CLOSING = re.compile(r"(?:\\[rn]|[,;| \t])*(?:\\[rn]|[>\])}'#*!$]|(?<=[, \t]);)+$|(?<=\d);$")
@@ -47,6 +47,8 @@ def _unwrapped(lines: list[str]) -> list[str]:
 
 def bare_rows(lines: list[str]) -> tuple[list[str] | None, list[str]]:
     """The time that a serial monitor put before each line, if it did; and the lines without it, or marks."""
+    if all(line[0].isdigit() and line[-1].isdigit() and ":" not in line for line in sample_of(lines)):
+        return None, lines
     stamps, lines = _stamps_apart(lines)
     return stamps, _unwrapped(lines)
 
@@ -54,7 +56,7 @@ def bare_rows(lines: list[str]) -> tuple[list[str] | None, list[str]]:
 def _stamps_apart(lines: list[str]) -> tuple[list[str] | None, list[str]]:
     if not _usual([bool(_MONITOR.match(line)) for line in sample_of(lines)]):
         return None, lines
-    matches = [_MONITOR.match(line) for line in lines]
+    matches = [_BEFORE_ROW.match(line) for line in lines]
     stamps = [match[1] or match[2] or match[3] if match else "" for match in matches]
     return stamps, [
         line[match.end() :] if match else line for line, match in zip(lines, matches, strict=True)

@@ -59,6 +59,23 @@ def time_columns(table: Table) -> list[int]:
     )
 
 
+def reading_times(table: Table, near_s: float | None = None) -> Array | None:
+    """Of a table with a row for each reading, if a column tells them beyond doubt. See `seconds`."""
+    for place in reading_time_columns(table)[:1]:
+        if _counts_days(table, place, apart=1.0):
+            time_s = table.quantities(place).values * DAY_S + _SPREADSHEET_EPOCH_S
+        else:
+            time_s = seconds(table, place, near_s=near_s)
+        require_times(table, time_s, place)
+        return time_s
+    return None
+
+
+def reading_time_columns(table: Table) -> list[int]:
+    """No two readings are within a second, so there 45355.38 and 45355.39 are a spreadsheet's dates."""
+    return [at for at in time_columns(table) if tells_time(table, at) or _counts_days(table, at, apart=1.0)]
+
+
 def tells_time(table: Table, place: int) -> bool:
     """Whether the column's unit is beyond doubt."""
     return shows_clock(table, place) or shows_date(table, place) or _unit_s(table, place) is not None
@@ -118,7 +135,9 @@ def seconds(
             parts = [table.numbers(column, gaps=True) for column in (hours, minutes, table.names[place])]
             return _past_midnight(np.asarray(np.dot([3600, 60, 1], parts)), DAY_S)
     unit_s = SECONDS_PER_UNIT[unit] if unit else _unit_s(table, place) or 1.0
-    return table.quantities(place).values * unit_s + _SPREADSHEET_EPOCH_S * _counts_days(table, place)
+    time_s = table.quantities(place).values * unit_s + _SPREADSHEET_EPOCH_S * _counts_days(table, place)
+    time_s[np.isinf(time_s)] = np.nan
+    return time_s
 
 
 def require_times(table: Table, time_s: Array, place: int) -> None:
@@ -162,12 +181,14 @@ def _unit_s(table: Table, place: int) -> float | None:
     return None
 
 
-def _counts_days(table: Table, place: int) -> bool:
-    """As a spreadsheet does, for a date from 2000 to 2100."""
+def _counts_days(table: Table, place: int, apart: float = 1e-4) -> bool:
+    """As a spreadsheet does, for a date from 2000 to 2100. Seconds would lie further `apart` than this."""
     first = [number.value for number in map(parse_number, table.cells(place)[:2]) if number]
     if not first or not 36_526 < first[0] < 73_051 or _named_unit_s(table.names[place]):
         return False
-    return "date" in key(table.names[place]).split() or 0 < first[-1] - first[0] < 1e-4
+    steps = np.abs(np.diff(table.quantities(place).values[:20]))
+    close = ((steps > 0) & (steps < apart)).any() if len(steps) else first[0] % 1 > 0
+    return "date" in key(table.names[place]).split() or bool(close)
 
 
 def _named_unit_s(name: str) -> float | None:

@@ -19,6 +19,7 @@ from aromatwin.recordings.times import is_dated
 
 NEW_DAY_S = 10 * 3600
 """After a longer pause the sensor counts as another day's."""
+FEW_CHANNELS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,11 @@ def signals_of(parts: list[tuple[Path, Features]], when: tuple[Array, Indices] |
     if known.any() and not np.isfinite(kept[rows[1]])[:, known].any():
         reasons = [f"{paths[1]} has no value for any of the history's features.", *dead]
         raise UserError(" ".join([*reasons, "Measure the target again."]))
-    if any(map(_is_patchy, recordings)):
+    for row, recording in enumerate(recordings):
+        # Doing without a few channels of one reading costs less than doing without all the curves.
+        if (gappy := _gappy_channels(recording)).any() and gappy.mean() <= FEW_CHANNELS:
+            kept[row, gappy], recordings[row] = np.nan, _without(recording, gappy)
+    if any(longest_hole_s(one) or _gappy_channels(one).any() for one in recordings):
         recordings = []
         notes.append("As some curves have holes, only the four features of each peak are compared.")
     at_s, days = when or _times(found)
@@ -120,11 +125,10 @@ def _without_other_scales(values: Array, blends: range, targets: range, paths: t
     return notes
 
 
-def _is_patchy(recording: Recording) -> bool:
+def _gappy_channels(recording: Recording) -> Mask:
+    """Those whose peaks have gaps that could not be bridged. A steady level does not mind them."""
     gaps = np.isnan(recording.signal)
-    return bool(
-        recording.edges_s and (longest_hole_s(recording) or (gaps.any(axis=0) & ~gaps.all(axis=0)).any())
-    )
+    return np.asarray(gaps.any(axis=0) & ~gaps.all(axis=0) & bool(recording.edges_s))
 
 
 def _swing(recording: Recording) -> Array:

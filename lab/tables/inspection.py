@@ -11,7 +11,7 @@ from aromatwin.recordings.features import Features, target_features
 from aromatwin.recordings.layout import Layout
 from aromatwin.recordings.logs import Log, log_in, recording_column
 from aromatwin.recordings.names import G_PER_UNIT, ML_PER_UNIT, split_unit
-from aromatwin.recordings.phrases import listed, skipped_by_kind
+from aromatwin.recordings.phrases import counted, listed, skipped_by_kind
 from aromatwin.recordings.read import read_log
 from aromatwin.recordings.roles import role_of
 from aromatwin.recordings.table import Table
@@ -32,7 +32,8 @@ def inspect_file(path: Path, layout: Layout) -> Inspection:
     amounts = sum(split_unit(name)[1] in {*ML_PER_UNIT, *G_PER_UNIT} for name in table.names)
     scored = any(role_of(name) == "objective" for name in table.names)
     if (amounts > 1 or (scored and len(table.names) > 2 and not table.find("time"))) and not layout.channels:
-        history = read_history(path, layout=layout)
+        # No amount is shown, so any density will do.
+        history = read_history(path, layout=layout, densities=dict.fromkeys(table.names, 1.0))
         ignored = dict.fromkeys(history.unused, "no liquid or reading")
         return _of_table(table, history.features, ignored, [*history.liquids])
     features = read_target(path, layout=layout) if recording_column(table) else target_features(table, layout)
@@ -109,7 +110,7 @@ def _of_table(
     kind = "a history" if liquids else "a table of readings"
     return Inspection(
         table.path,
-        f"{kind} with {len(table)} rows. {features.notes[0] if features else ''}".rstrip(". "),
+        f"{kind} with {counted(len(table), 'row')}. {features.notes[0] if features else ''}".rstrip(". "),
         facts,
     )
 

@@ -104,3 +104,10 @@ def test_shuffling_or_respelling_channels_never_changes_a_recipe(lab, order, spe
     suggest, clean, whole = lab
     advice = suggest(TIME_S, clean[:, order], [spelling.format(channel + 1) for channel in order])
     assert advice.recipe == pytest.approx(whole.recipe, abs=1e-6)
+
+
+def test_a_stray_value_at_a_turn_costs_one_channel_of_one_reading_and_not_all_the_curves(lab):
+    suggest, clean, _ = lab
+    advice = suggest(*damaged(clean, "no value", 0, 341))
+    assert "only the four features" not in " ".join(advice.notes)
+    assert list(advice.recipe.values()) == pytest.approx(RECIPE, abs=0.01)

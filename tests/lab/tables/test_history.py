@@ -112,3 +112,10 @@ def test_each_row_may_name_a_recording_as_windows_writes_paths(history, tmp_path
 def test_a_history_that_cannot_be_trusted_is_refused(history, text, message):
     with pytest.raises(UserError, match=message):
         history(text)
+
+
+def test_a_spreadsheets_day_numbers_are_dates(tmp_path):
+    (path := tmp_path / "history.csv").write_text(
+        "time,a (mL),b (mL),ch1\n45356.375,1,2,5\n45356.5,2,1,6\n45358.375,1,1,7\n", encoding="utf-8"
+    )
+    assert read_history(path).features.unix_s.tolist() == [1709629200, 1709640000, 1709802000]

@@ -38,3 +38,20 @@ def test_a_history_in_shift_jis_shows_its_liquids(aromatwin, tmp_path):
         ["temperature"],
     )
     assert list(found["ignored"]) == ["id"]
+
+
+def test_a_history_in_grams_is_listed_without_densities_though_its_first_row_counts(aromatwin, tmp_path):
+    (path := tmp_path / "history.csv").write_text(
+        "sake (g),mirin (g),distance\n1,2,3\n2,1,2\n", encoding="utf-8"
+    )
+    found = aromatwin("inspect", path, "--json").json
+    assert (found["liquids"], found["rows"]) == (["sake", "mirin"], 2)
+
+
+def test_a_column_number_of_5000_digits_is_refused(aromatwin, tmp_path):
+    (path := tmp_path / "log.csv").write_text(
+        "t,a\n" + "".join(f"{t},5\n" for t in range(20)), encoding="utf-8"
+    )
+    assert (
+        "no single column is called" in aromatwin("inspect", path, "--layout", f"channels={'9' * 5000}").err
+    )
