@@ -65,6 +65,7 @@ def suggest(
     """Choose the next drain and doses from a table of measured blends."""
     from aromatwin.control import MoveLimits
     from aromatwin.lab.suggest.advice import Goal, Known, advise, drain_ratios
+    from aromatwin.lab.suggest.text import describe
 
     if minimise + maximise + (target is not None) > 1:
         raise UserError("Give only one of --minimise, --maximise and --target.")
@@ -102,12 +103,7 @@ def suggest(
         evaporation,
     )
     advice = advise(history, limits, goal, known, seed)
-    text = ""
-    if not as_json:  # The wording of a verdict brings a whole rig's imports with it.
-        from aromatwin.lab.suggest.text import describe
-
-        text = describe(advice)
-    emit(asdict(advice), text, as_json)
+    emit(asdict(advice), describe(advice), as_json)
 
 
 def _by_name(option: str, given: list[str] | None, least: float, most: float) -> dict[str, float]:

@@ -11,6 +11,7 @@ from aromatwin.lab.runs.result import Result, summarise
 from aromatwin.lab.runs.text import cause, device_lines, title
 from aromatwin.lab.runs.verdict_text import caveats, rival_lines, shares_text
 from aromatwin.lab.scenario.model import TargetSection
+from aromatwin.recordings.phrases import counted
 
 PAPER = "Fukui et al., Digital Discovery 3, 969 (2024)"
 
@@ -82,10 +83,10 @@ def _reading(run: Run) -> Iterator[str]:
     if flows:
         yield f"Gas flows were set to {_listed(flows)}."
     first = next(iter(run.measured), None)
-    sensor = f"an array of {_counted(len(first.features), 'channel')}" if first else "the sensor"
+    sensor = f"an array of {counted(len(first.features), 'channel')}" if first else "the sensor"
     if protocol.exposures:
         yield (
-            f"A reading by {sensor} was {_counted(protocol.exposures, 'exposure')} of {protocol.sample_s:g} s, "
+            f"A reading by {sensor} was {counted(protocol.exposures, 'exposure')} of {protocol.sample_s:g} s, "
             f"with {protocol.purge_s:g} s of purge after each, and at least {protocol.long_purge_s:g} s of purge "
             "before the next reading."
         )
@@ -96,18 +97,18 @@ def _reading(run: Run) -> Iterator[str]:
 def _outcome(run: Run, result: Result) -> Iterator[str]:
     subjects = [reading.subject for reading in run.measured]
     yield (
-        f"The run took {_counted(result.cycles, 'move')}, {result.rig_hours:.1f} h and "
-        f"{sum(result.used_ml.values()):.1f} mL of liquid, with {_counted(subjects.count('pot'), 'reading')} of the "
+        f"The run took {counted(result.cycles, 'move')}, {result.rig_hours:.1f} h and "
+        f"{sum(result.used_ml.values()):.1f} mL of liquid, with {counted(subjects.count('pot'), 'reading')} of the "
         f"pot, {subjects.count('target')} of the target and {subjects.count('known')} of known blends."
     )
     if earlier := [event for event in run.all(ev.Imported) if event.reading not in run.retracted]:
-        yield f"It also used {_counted(len(earlier), 'reading')} from before the run."
+        yield f"It also used {counted(len(earlier), 'reading')} from before the run."
     if left_out := len(run.all(ev.Spoilt)) + len(run.retracted):
-        yield f"It left out {_counted(left_out, 'reading')} as spoilt or retracted."
+        yield f"It left out {counted(left_out, 'reading')} as spoilt or retracted."
     if amended := run.all(ev.Amended):
-        yield f"It had {_counted(len(amended), 'typed volume')} corrected afterwards."
+        yield f"It had {counted(len(amended), 'typed volume')} corrected afterwards."
     if dropped := ev.dropped_in(run.events):
-        yield f"It left out {_counted(len(dropped), 'channel')} that failed."
+        yield f"It left out {counted(len(dropped), 'channel')} that failed."
     yield from _verdict(result)
     for name, part in result.targets.items():
         yield f"Target {name}:"
@@ -129,10 +130,6 @@ def _interval(result: Result, name: str) -> str:
     if name in result.held:
         return " (given, not measured)"
     return f" ({digits.interval(*result.intervals[name])})" if result.intervals else ""
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ from aromatwin.common import digits
 from aromatwin.common.text import columns
 from aromatwin.lab.runs.verdict_text import caveats, headline, rival_lines
 from aromatwin.lab.suggest.advice import Advice, ByLiquid
+from aromatwin.recordings.phrases import counted
 
 
 def describe(advice: Advice) -> str:
@@ -44,7 +45,7 @@ def _instruction(advice: Advice) -> str:
 
 def _remarks(advice: Advice) -> list[str]:
     return [
-        f"Chosen by {advice.strategy} from {advice.readings} reading{'s' * (advice.readings > 1)}.",
+        f"Chosen by {advice.strategy} from {counted(advice.readings, 'reading')}.",
         *["Another reading of the target would help most: add it to the target's table."]
         * advice.reread_target,
         *rival_lines(advice.rivals),
