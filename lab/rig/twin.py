@@ -43,6 +43,10 @@ def build_twin(scenario: Scenario) -> Twin:
             f"One recording would hold {samples:,.0f} numbers, and the twin allows {MAX_SAMPLES:,}. "
             "Lower twin.rate_hz, twin.channels, protocol.sample_s or protocol.purge_s."
         )
+    if protocol.sniff.duration_s * true.rate_hz < 2:
+        raise UserError(
+            "One recording would hold fewer than two samples. Raise twin.rate_hz or protocol.sample_s."
+        )
     state = RigState(
         clock,
         Faults(clock.env, _faults(scenario, len(array.channels))),

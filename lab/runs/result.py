@@ -118,14 +118,15 @@ def _is_unique(estimate: ev.Estimated) -> bool:
 
 def _visits(run: Timeline) -> int:
     """Whatever a person does between two readings of the pot is one visit. Set-up ends with the first."""
-    visits, set_up, present = 0, False, True
+    visits, set_up, present, just_resumed = 0, False, True, False
     for event in run.events:
+        just_resumed &= not isinstance(event, ev.Measured)
         if isinstance(event, ev.Turned) or (isinstance(event, ev.Measured) and event.subject == "pot"):
-            set_up, present = True, False
+            set_up, present = True, just_resumed
         elif isinstance(event, ev.ShutDown):
             present = True
         elif isinstance(event, ev.Opened):
-            visits, present = visits + set_up, True
+            visits, present, just_resumed = visits + set_up, True, True
         elif not present and (
             isinstance(event, ev.Asked) or (isinstance(event, ev.Armed) and run.by_hand(event.liquid))
         ):

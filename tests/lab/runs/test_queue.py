@@ -108,6 +108,7 @@ def test_retracting_one_targets_readings_opens_it_alone_and_a_resume_returns_to_
     assert run.result["targets"][0]["recipe_error"] < 0.02
     vials = [event.request.target for event in run.all(ev.Answered) if event.request.task == Task.LOAD_VIAL]
     assert vials == ["rose", "<wet>", "sharp", "rose"]
+    assert run.result["visits"] == 1
 
 
 def test_a_retraction_that_is_undone_leaves_every_verdict_as_it_was(night, folder):
