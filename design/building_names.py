@@ -117,6 +117,7 @@ def read_lists(folder: Path, for_formulas: bool) -> tuple[Register, dict[str, Mo
         _add_table(register, "mixtures", folder, upstream.MIXTURES["structures"], "SMILES")
         for row in table_of(folder, upstream.POTENCY["curve numbers"], "CID", "CAS").to_dict("records"):
             register.add("curves", "", row.get("Original Name", ""), cid=row["CID"], cas=row["CAS"])
+    _drop_misplaced_names(register)
     synonyms = _add_pubchem(register)
     carcinogens = _add_food_list(register, folder) if for_formulas else set()
     molecules = register.molecules()
@@ -135,6 +136,18 @@ def _add_table(
     for cid, row in zip(cids, table.to_dict("records"), strict=True):
         names = [row.get(column, "") for column in (*named, "IUPACName")]
         register.add(name, row[smiles], *names, cid=cid, cas=row.get("CAS") or row.get("cas", ""))
+
+
+def _drop_misplaced_names(register: Register) -> None:
+    """The lists have slips: one calls ethyl acrylate 2,6-nonadienal. Such a name is PubChem's own for another mass."""
+
+    def is_misplaced(name: str, smiles: str) -> bool:
+        found, shape = get_pubchem_db().search_name(name.lower()), outline(smiles)
+        is_proper = found and name_key(found.common_name) == name_key(name)
+        return bool(is_proper and shape and abs(found.MW - shape.mass) > 1.5)
+
+    for isomer in register.isomers.values():
+        isomer.names = [name for name in isomer.names if not is_misplaced(name, isomer.smiles)]
 
 
 def _add_pubchem(register: Register) -> dict[str, str]:
@@ -159,7 +172,11 @@ def _add_food_list(register: Register, folder: Path) -> set[str]:
     columns = "CAS Reg No (or other ID)", "Substance", "Used for (Technical Effect)"
     table, carcinogens = table_of(folder, upstream.FOOD, *columns, skipped_lines=4), set()
     for number, name, use in table[list(columns)].itertuples(index=False):
-        if not (cas := cas_number(number)) or "FLAVOR" not in use or re.search("PROHIBITED|DELISTED", name):
+        if (
+            not (cas := cas_number(number))
+            or "FLAVOR" not in use
+            or re.search("PROHIBITED|DELISTED|NLFG", name)
+        ):
             continue
         if (
             cas not in register.by_cas

@@ -19,6 +19,7 @@ class EverydayMaterial:
     smiles: str = ""
     molar_volume_ml: float = 0.0
     polarity: float = 0.0
+    most: float = 1.0
     is_solid: bool = False
     smells: bool = False
     composition: dict[str, float] | None = None

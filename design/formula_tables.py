@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from aromatwin.chemistry.substances import name_key
 from aromatwin.common.errors import UserError
@@ -23,6 +24,8 @@ _NO_SHARE = re.compile(
 _CHEMICAL_FORMULA = re.compile(r"(?=.*[CHNO])((C|H|N|O|S|Si|Cl|Br|F|P|I|Ar)\d* ?)+")
 _NOT_FROM_THE_SAMPLE = re.compile(r".*Si.*|O=C=O|C\(=O\)=O|N#N|O=O|\[Ar\]")
 """The SMILES of column bleed and of air."""
+_TO_TOTAL = re.compile(r"(?:q\.? ?s\.?p?\.?(?: to| ad)?|(?:up )?to|ad|balance|rest) ?(\d+)? ?%?", re.I)
+"""A solvent's share, written as whatever makes up the total."""
 _LEAST_IDENTIFIED = 0.5
 
 Amount = tuple[float, str]
@@ -46,7 +49,10 @@ def formulas_in(table: Table, materials: Materials, responses: Responses = EQUAL
     """By name: that of the file, or those in its `formula` column. One may be a material of those below it."""
     table = headed(table, materials.library)
     column, rows = _share_column(table), Rows(table, materials)
-    amounts, words = _amounts(table, column), heading(column)[0].split()
+    totals = {
+        row: said[1] for row, text in enumerate(table.texts(column)) if (said := _TO_TOTAL.fullmatch(text))
+    }
+    amounts, words = _amounts(_zeroed(table, column, totals), column), heading(column)[0].split()
     if {"g", "mg", "kg", "weight", "mass"} & set(words):
         materials.warn(f"{table.path}: weights are taken as volumes, as if all had one density.")
     # Volumes and masses stand. Other shares are weights of spectra, where response factors are given.
@@ -55,6 +61,8 @@ def formulas_in(table: Table, materials: Materials, responses: Responses = EQUAL
     formulas = {}
     for name, own in _groups(table).items():
         own = [row for row in own if rows.namings[row].name.casefold() not in ("total", "sum")]
+        for row in totals.keys() & own:
+            amounts[row] = _remainder(table, row, totals, {other: amounts[other] for other in own})
         if heading(column)[0] in _AREAS:
             found = _identified(rows, own, amounts)
         else:
@@ -114,6 +122,33 @@ def _amounts(table: Table, column: str) -> list[Amount]:
         if not cell or cell.doubtful or cell.unit not in ("", *PER_UNIT):
             raise table.error("write a share as in 0.5, 12% or 30 ppm.", row, column)
     return [(cell.value, cell.unit or unit) for cell in cells if cell]
+
+
+def _zeroed(table: Table, column: str, rows: Collection[int]) -> Table:
+    if not rows:
+        return table
+    cells = ["0" if row in rows else cell for row, cell in enumerate(table.cells(column))]
+    columns = zip(table.names, table.columns, strict=True)
+    return replace(table, columns=[cells if name == column else own for name, own in columns])
+
+
+def _remainder(
+    table: Table, row: int, totals: Mapping[int, str | None], amounts: Mapping[int, Amount]
+) -> Amount:
+    """What `q.s. 100` comes to. Of percentages, the total need not be said."""
+    others = [amount for other, amount in amounts.items() if other not in totals]
+    units = {unit for _, unit in others}
+    if len(others) < len(amounts) - 1:
+        raise table.error("only one row of a formula can make up its total.", row)
+    if units <= PER_UNIT.keys() and totals[row] in (None, "100"):
+        rest = 100 - 100 * sum(value * PER_UNIT[unit] for value, unit in others), "%"
+    elif totals[row] and len(units) == 1:
+        rest = float(totals[row] or 0) - sum(value for value, _ in others), units.pop()
+    else:
+        raise table.error("say which total this row makes up, as in q.s. 100.", row)
+    if rest[0] < -1e-9:
+        raise table.error("the other shares already come to more than this total.", row)
+    return max(rest[0], 0), rest[1]
 
 
 def _formula_column(table: Table) -> str | None:

@@ -22,6 +22,8 @@ PER_UNIT = {"%": 1e-2, "ppm": 1e-6, "ppb": 1e-9, "mg/l": 1e-6, "mg/kg": 1e-6, "g
 UNIT = "|".join(PER_UNIT)
 _NO_SOLVENT = {"neat", "nt", "pure", "undiluted", "none", "na", ""}
 _STOCK = re.compile(rf"(.+?)[\s,(@]+((?:\d+,\d+|{NUMBER})\s*(?:%|ppm)(?:\s+(?:in\s+)?[^()]+)?)\)?", re.I)
+_GREEK = {"a": "alpha", "b": "beta", "g": "gamma"}
+"""As typed before a name. A d is left alone, since it may mean delta or dextro."""
 _SUGGESTIONS = 5
 """Looking for near misses is slow, so only the first few unknown names get them."""
 
@@ -138,7 +140,8 @@ class Materials:
     def _named(self, name: str) -> Molecule | None:
         # GC-MS libraries use the inverted names of Chemical Abstracts: `2-Hexenal, (E)-`.
         inverted = re.fullmatch(r"(.+?), (.+-)", name.strip())
-        names = [name, *([inverted[2] + inverted[1]] if inverted else [])]
+        spelt = re.sub(r"^[abg](?=-)", lambda letter: _GREEK[letter[0]], name.strip().lower())
+        names = [name, *([inverted[2] + inverted[1]] if inverted else []), spelt]
         found = next(filter(None, map(self.library.look_up, names)), None)
         if not found and re.fullmatch(r"(?=.*[Cc].*[CcOoNnSs])[CNOSHFlBrcnos\d@+\-\[\]()=#/\\.%]+", name):
             found = self._drawn(name, "")

@@ -157,3 +157,29 @@ def test_ratings_of_blends_at_stated_strengths_with_gaps(materials, file):
     assert [
         contents(one).get("vanillin") or contents(one)["citral"] for one in ratings.formulas
     ] == pytest.approx([1e-5, 1e-4, 2.5e-4])
+
+
+@pytest.mark.parametrize(
+    ("header", "citral", "rest"),
+    [
+        ("parts", "20", "q.s. 1000"),
+        ("parts", "2", "to 100"),
+        ("share %", "2", "QS"),
+        ("share", "20000 ppm", "balance"),
+    ],
+)
+def test_a_solvent_that_makes_up_the_total(materials, file, header, citral, rest):
+    table = read_table(file(f"name,{header}\ncitral,{citral}\ntriacetin,{rest}\n"))
+    assert contents(formulas_in(table, materials)["mine"]) == pytest.approx(
+        {"citral": 0.02, "triacetin": 0.98}
+    )
+
+
+@pytest.mark.parametrize(("rest", "problem"), [("q.s.", "which total"), ("q.s. 10", "more than this total")])
+def test_a_total_that_is_unsaid_or_exceeded_is_refused(materials, file, rest, problem):
+    with pytest.raises(UserError, match=f"line 3.*{problem}"):
+        formulas_in(read_table(file(f"name,parts\ncitral,20\ntriacetin,{rest}\n")), materials)
+
+
+def test_no_everyday_material_is_restricted():
+    assert [one.names[0] for one in facts.flavourings() if facts.restriction(one.key)] == []

@@ -95,3 +95,13 @@ def test_everyday_flavourings_are_listed_and_restricted_ones_are_not_offered(pub
     offered = {molecule.key for molecule in library.flavourings}
     numbers = "5146-66-7", "93-15-2", "110-86-1", "123-35-3", "140-67-0", "91-64-5", "2111-75-3", "71-43-2"
     assert offered.isdisjoint(library.find(cas).key for cas in numbers)
+
+
+def test_a_list_s_misplaced_name_is_not_followed(public):
+    """One list has dimethyl malonate under the name of the diethyl ester."""
+    find = Materials(public.library, print).find
+    assert [find(name).molecule.cas for name in ("diethyl malonate", "b-ionone", "isomenthone")] == [
+        "105-53-3",
+        "14901-07-6",
+        "491-07-6",
+    ]
