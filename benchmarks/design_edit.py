@@ -1,6 +1,6 @@
 """100 edits of ten bases, judged by models that take no part in the search.
 
-    python benchmarks/design_edit.py [--show]
+    python benchmarks/design_edit.py [--fresh] [--show]
 
 Run `aromatwin data fetch` and `aromatwin design train` first. The bases are our own sketches. The judges are extra
 trees on fingerprints, trained on the panels' ratings of single molecules, whose predictions are averaged over a
@@ -19,7 +19,7 @@ from aromatwin.design.editing import edit
 from aromatwin.design.formula_tables import typed_formula
 from aromatwin.design.materials import Materials
 from aromatwin.design.structures import summarise
-from aromatwin.design.targets import PROFILE, parse_targets
+from aromatwin.design.targets import parse_targets
 from aromatwin.lab.designing.home import open_model, open_store
 
 BASES = {
@@ -42,8 +42,28 @@ BASES = {
     "furfuryl mercaptan=0.1, furaneol=4, PG=75",
 }
 WISHES = ["sweet=1.3x", "fruit=1.4x", "flower=1.5x", "spices=1.5x", "sour=0.75x"]
-WISHES += ["green=+0.4", "citrus=+0.4", "vanilla=+0.4", "woody=+0.3", "buttery=+0.3"]
-"""A plus is a rise on the profile's scale of 0 to 5."""
+WISHES += ["green+=0.4", "citrus+=0.4", "vanilla+=0.4", "woody+=0.3", "buttery+=0.3"]
+"""The steps are on the profile's scale of 0 to 5."""
+FRESH_BASES = {
+    "pineapple": "allyl hexanoate=30, ethyl butyrate=20, ethyl hexanoate=15, ethyl acetate=15, allyl heptanoate=10, "
+    "isoamyl butyrate=6, furaneol=2, vanillin=1",
+    "raspberry": "raspberry ketone=20, ethyl acetate=25, isobutyl acetate=20, cis-3-hexenol=6, alpha-ionone=2, "
+    "beta-ionone=1, maltol=4, acetic acid=5, geraniol=1",
+    "orange": "d-limonene=85, linalool=4, decanal=2, octanal=1.5, ethyl butyrate=3, valencene=2, citral=1",
+    "grape": "methyl anthranilate=40, ethyl acetate=25, ethyl propionate=12, ethyl butyrate=10, ethyl heptanoate=3, "
+    "ethyl maltol=3, cinnamyl alcohol=1",
+    "coconut": "gamma-nonalactone=12, gamma-octalactone=5, delta-decalactone=3, vanillin=3, octanoic acid=1, PG=76",
+    "caramel": "cyclotene=3, ethyl maltol=4, furaneol=2, vanillin=5, diacetyl=0.3, 5-methylfurfural=0.5, PG=85",
+    "pear": "hexyl acetate=40, butyl acetate=25, isoamyl acetate=15, ethyl decanoate=5, geranyl acetate=2, ethanol=13",
+    "cinnamon": "cinnamaldehyde=70, eugenol=8, cinnamyl acetate=6, linalool=4, beta-caryophyllene=4, benzaldehyde=1",
+    "tea": "linalool=20, linalool oxide=10, geraniol=10, methyl salicylate=6, cis-3-hexenol=8, beta-ionone=1, "
+    "benzyl alcohol=20, phenethyl alcohol=10",
+    "melon": "melonal=2, cis-6-nonenal=0.1, ethyl 2-methylbutyrate=10, isobutyl acetate=20, hexyl acetate=10, "
+    "triacetin=58",
+}
+FRESH_WISHES = ["grass=1.5x", "bakery=1.5x", "cold=1.3x", "wood=1.4x", "chemical=0.8x"]
+FRESH_WISHES += ["floral+=0.4", "mint+=0.4", "caramellic+=0.3", "tropical+=0.3", "nutty+=0.2"]
+"""These were written before the search's costs were set, and were not run until afterwards."""
 
 
 def trees(inputs, outputs):
@@ -73,38 +93,43 @@ class Judge:
             rows.append(self.cache[molecule.smiles])
         return np.array(rows)
 
+    def predicted(self, forest, molecules):
+        if new := [one for one in molecules if (forest, one.smiles) not in self.cache]:
+            rows = zip(new, forest.predict(self.features(new)), strict=True)
+            self.cache |= {(forest, one.smiles): row for one, row in rows}
+        return np.array([self.cache[forest, one.smiles] for one in molecules])
+
     def mixed(self, formula, values_of):
         parts = [pair for pair in formula.solutes if pair[0].key not in facts.solvents()] or formula.solutes
         molecules, weights = [one for one, _ in parts], np.array([share for _, share in parts])
         if self.by_potency:
             own = self.catalogue.of(molecules)
-            over = weights * 10 ** (own.log_saturation - self.thresholds.predict(self.features(molecules)))
+            over = weights * 10 ** (own.log_saturation - self.predicted(self.thresholds, molecules))
             weights = (over / own.mass_g**2) ** (1 / 3)
         return weights @ values_of(molecules) / weights.sum()
 
     def __call__(self, formula):
-        scores = self.mixed(formula, lambda molecules: self.scores.predict(self.features(molecules)))
+        scores = self.mixed(formula, lambda molecules: self.predicted(self.scores, molecules))
         if self.on_mixtures:
             return np.r_[scores, self.profile.predict([self.mixed(formula, self.features)])[0]]
-        return np.r_[
-            scores, self.mixed(formula, lambda molecules: self.profile.predict(self.features(molecules)))
-        ]
+        return np.r_[scores, self.mixed(formula, lambda molecules: self.predicted(self.profile, molecules))]
 
 
-def main(show=False):
-    store, model = open_store(), open_model().formulas
+def judges_of(store, catalogue):
     kinds = {"by potency": (True,), "by share": (False,), "on mixtures": (True, True)}
-    judges = {name: Judge(store, model.nose.catalogue, *kind) for name, kind in kinds.items()}
+    return {name: Judge(store, catalogue, *kind) for name, kind in kinds.items()}
+
+
+def main(bases, wishes, show=False):
+    store, model = open_store(), open_model().formulas
+    judges = judges_of(store, model.nose.catalogue)
     rows, added = [], []
-    for name, text in BASES.items():
+    for name, text in bases.items():
         base = typed_formula(text, Materials(store.library, print))
-        start = model.predict([base]).profile[0]
-        for wish in WISHES:
-            word, plus, rise = wish.partition("=+")
-            asked = f"{PROFILE}{word}={start[model.words.index(word)] + float(rise):.3f}" if plus else wish
+        for wish in wishes:
             began = time.process_time()
             found = edit(
-                model, store.library, parse_targets([asked], store.panel.descriptors, model.words), base
+                model, store.library, parse_targets([wish], store.panel.descriptors, model.words), base
             )
             seconds, place = time.process_time() - began, found.goal.wished.argmax()
             changes = [
@@ -140,4 +165,5 @@ def main(show=False):
 
 
 if __name__ == "__main__":
-    main("--show" in sys.argv)
+    cases = (FRESH_BASES, FRESH_WISHES) if "--fresh" in sys.argv else (BASES, WISHES)
+    main(*cases, "--show" in sys.argv)

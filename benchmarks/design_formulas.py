@@ -91,20 +91,8 @@ def withheld_molecules(catalogue, evidence, mixed, random):
     print(f"the panel's mean {mean_r(mean, rated):.3f}", flush=True)
 
 
-def along_curves(seen, evidence, catalogue):
-    """For each curve, what it gives over the neat liquid and at three hundredfold steps below."""
-    others = seen.source != potency.SOURCES.index("curves")
-    places, log_concentration, strength = potency.along_curves(catalogue, evidence.curves, (0, 2, 4, 6))
-    source, offsets = (np.repeat(values[:1], len(places), axis=0) for values in (seen.source, seen.offsets))
-    own = places, log_concentration, strength, source, offsets
-    return potency.Observations(
-        *(np.r_[new, old[others]] for new, old in zip(own, vars(seen).values(), strict=True))
-    )
-
-
 def withheld_potency(catalogue, evidence, random):
-    learnt = potency.observations(catalogue, evidence)
-    seen = along_curves(learnt, evidence, catalogue)
+    seen = potency.observations(catalogue, evidence)
     skeletons = np.unique([inchikey[:14] for inchikey in catalogue.inchikeys], return_inverse=True)[1]
     folds = random.permutation(skeletons.max() + 1)[skeletons] % FOLDS
     features, fold_of = catalogue.features[seen.places], folds[seen.places]
@@ -112,18 +100,16 @@ def withheld_potency(catalogue, evidence, random):
     truth = np.where(is_threshold, seen.log_concentration, potency.intensity_of(seen.strength))
     log_psat = features.log_saturation - np.log10(features.mass_g)
     simple = np.column_stack(
-        [log_psat, features.mass_g, seen.log_concentration * ~is_threshold, seen.offsets]
+        [log_psat, features.mass_g, seen.log_concentration * ~is_threshold, seen.laboratories]
     )
     ours, plain = np.zeros((2, len(truth)))
     for fold in range(FOLDS):
-        rest = potency.Observations(
-            *(values[folds[learnt.places] != fold] for values in vars(learnt).values())
-        )
-        fitted = potency.train_potency(catalogue, rest)
+        fitted = potency.train_potency(catalogue, seen[fold_of != fold])
         for number, source in enumerate(potency.SOURCES):
             tested, known = ((seen.source == number) & side for side in (fold_of == fold, fold_of != fold))
             level = fitted.of(features[np.flatnonzero(tested)], catalogue, source)
-            level += seen.offsets[tested, len(potency.SOURCES) :] @ fitted.offsets[len(potency.SOURCES) :]
+            level += seen.laboratories[tested] @ fitted.offsets[len(potency.SOURCES) :]
+            level += fitted.bend((seen.log_concentration - features.log_saturation)[tested], source)
             if source == "thresholds":
                 ours[tested] = (seen.strength[tested] - level) / potency.SLOPE
             else:

@@ -16,8 +16,8 @@ from aromatwin.design.targets import Goal
 
 MOST_MOVED = 0.29
 """Of the base, solvents aside. A cost that sets in a little earlier keeps the tuning away from this wall."""
-MOST_ADDED = 0.1
-"""Of one new material, neat. More would be a new base."""
+_SECOND_OPINION, _FOREIGN = 1.0, 1.5
+"""The weights of a wished change that a simpler model does not see, and of the share of the smell that is foreign."""
 _SOFT_MARGIN = 0.04
 _PRICE_WEIGHT = 0.05
 """The cost of making the formula dearer by the price of the shelf's median material."""
@@ -47,13 +47,18 @@ class Problem:
     kin_weights: Array
     """Signed as the change is."""
     hold_weights: Array
+    opinion_weights: Array
+    """Of the wishes that second opinions must confirm, signed as the change is."""
+    opinions_before: Array
+    foreignness: Array
+    """Of each molecule of the palette."""
     materials: Sequence[Material]
     contents: Blends
     base_shares: Array
     floors: Array
     caps: Array
     reach: Array
-    """By what factor it may leave its proportion in the base: downwards, and upwards."""
+    """Its least and greatest share of what is not solvent, when there is a base."""
     dilutions: Array
     is_solvent: Mask
     change_costs: Array
@@ -72,10 +77,15 @@ class Problem:
 
     def values(self, draft: Draft, shares: Array) -> Array:
         """The scores and the profile, for each row of shares of the draft's materials."""
-        return self._predict(self._blends(draft.materials, shares))
+        found = self.palette.predict(self._blends(draft.materials, shares))
+        return np.hstack([found.scores, found.profile])
+
+    def opinions(self, draft: Draft) -> Array:
+        blends = self._blends(draft.materials, draft.shares[None])
+        return np.asarray(self.palette.second_opinions(blends, np.flatnonzero(self.opinion_weights))[0])
 
     def misses(self, draft: Draft, shares: Array) -> Array:
-        return self._misses(self.values(draft, shares), draft.materials[None], shares)
+        return self._misses(self._blends(draft.materials, shares), draft.materials[None], shares)
 
     def cost(self, draft: Draft, shares: Array) -> Array:
         costs = (self.misses(draft, shares) ** 2).sum(axis=1) + self.change_costs[
@@ -93,10 +103,10 @@ class Problem:
         rows, columns = np.nonzero(column_of[places] >= 0)
         np.add.at(own.shares, (rows, column_of[places[rows, columns]]), shares[rows, columns])
         shares[rows, columns] = 0
-        values = self._predict(Blends(np.hstack([own.places, places]), np.hstack([own.shares, shares])))
+        blends = Blends(np.hstack([own.places, places]), np.hstack([own.shares, shares]))
         materials = np.column_stack([np.tile(draft.materials, (len(added), 1)), added])
         amounts = np.column_stack([(1 - doses)[:, None] * draft.shares, doses])
-        misses = self._misses(values, materials, amounts)
+        misses = self._misses(blends, materials, amounts)
         return np.asarray(
             (misses**2).sum(axis=1)
             + self.change_costs[draft.materials[draft.free]].sum()
@@ -113,20 +123,22 @@ class Problem:
 
         Where the caps sum to less, the result falls short of 1, and `filled` makes it up with solvent.
         """
-        base, (down, up) = self.base_shares[draft.materials], self.reach[draft.materials].T
+        base, (least, most) = self.base_shares[draft.materials], self.reach[draft.materials].T
         floors, caps = self.floors[draft.materials], self.caps[draft.materials]
         amounts = np.maximum(amounts, 1e-30)
         is_neat = ~self.is_solvent[draft.materials]
         if (base * is_neat).any():
-            usual = base / (self.base_shares @ ~self.is_solvent)
-            least, most = (
-                usual / down,
-                np.where(base > 0, usual * up, MOST_ADDED / self.dilutions[draft.materials]),
-            )
+            # What is not being changed only makes room.
+            room = (1 - MOST_MOVED) * base / (self.base_shares @ ~self.is_solvent)
+            least = np.where(np.isin(np.arange(len(base)), draft.free), least, np.maximum(least, room))
             # These are shares of the whole, which each clipping changes a little.
             for _ in range(4):
                 neat = (amounts @ is_neat)[:, None]
                 amounts = np.where(is_neat, amounts.clip(neat * least, neat * most), amounts)
+            # The base's solvent keeps its share, unless the strength is what is being tuned.
+            follows = ~is_neat & (base > 0) & (not self.wishes_on_strength)
+            per_neat = base / (self.base_shares @ ~self.is_solvent)
+            amounts = np.where(follows, (amounts @ is_neat)[:, None] * per_neat, amounts)
         shares = amounts / amounts.sum(axis=1, keepdims=True)
         if ((floors <= shares) & (shares <= caps)).all():
             return np.asarray(shares)
@@ -167,22 +179,28 @@ class Problem:
         rest = np.maximum(total - shares.sum(axis=1), 0)
         return Blends(np.tile(places, (len(shares), 1)), np.column_stack([shares, rest]) @ within)
 
-    def _predict(self, blends: Blends) -> Array:
-        found = self.palette.predict(blends)
-        return np.hstack([found.scores, found.profile])
-
-    def _misses(self, values: Array, materials: Indices, shares: Array) -> Array:
+    def _misses(self, blends: Blends, materials: Indices, shares: Array) -> Array:
+        """A row for each blend, whose sum of squares is its cost."""
+        found, checked = self.palette.predict(blends), np.flatnonzero(self.opinion_weights)
+        values = np.hstack([found.scores, found.profile])
+        seen = self.palette.second_opinions(blends, checked) - self.opinions_before
+        unconfirmed = (1 - seen * np.tile(self.opinion_weights[checked], 2)).clip(0)
+        foreign = (found.weights * self.foreignness[blends.places]).sum(axis=1)
         known = self.prices[~np.isnan(self.prices)]
         usual = max(float(np.median(known)), 1e-9) if len(known) else np.inf
         dearness = (np.nan_to_num(self.prices / usual, nan=len(known) > 0)[materials] * shares).sum(axis=1)
         moved = self._moved(materials, shares)
         wall = 15 * np.maximum(moved - self.most_moved + _SOFT_MARGIN, 0)
+        # The second opinions always ask for more, so going too far has to cost more than falling short.
+        beyond = 1 + (np.sign(values - self.aim) == np.sign(self.aim - self.goal.start))
         wishes, kin = np.flatnonzero(self.wish_weights), np.flatnonzero(self.kin_weights)
         return np.column_stack(
             [
-                (values - self.aim)[:, wishes] * self.wish_weights[wishes],
+                (beyond * (values - self.aim))[:, wishes] * self.wish_weights[wishes],
                 np.minimum((values - self.aim)[:, kin] * self.kin_weights[kin], 0),
                 (values - self.held) * self.hold_weights,
+                _SECOND_OPINION * unconfirmed,
+                np.sqrt(_FOREIGN * foreign),
                 0.7 * moved,
                 wall,
                 np.sqrt(_PRICE_WEIGHT * dearness),

@@ -9,20 +9,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aromatwin.design.edit_problem import MOST_ADDED, Draft, Problem
+from aromatwin.design.edit_choice import MOST_ADDED
+from aromatwin.design.edit_problem import Draft, Problem
 from aromatwin.design.edit_setup import set_up
-from aromatwin.design.formulas import Formula, formula_of
+from aromatwin.design.formulas import Formula, Material, formula_of
 from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.library import Library
 from aromatwin.design.models import Scale
-from aromatwin.design.spectra import Array, Indices
+from aromatwin.design.spectra import Array
 from aromatwin.design.targets import MAX_INGREDIENTS, DescriptorTarget, Goal, Limits
 
 MOST_CHANGES = 5
 """Of a base. An edit that needs more is another formula."""
 _DOSES = np.array([1e-5, 2e-4, 2e-3, 0.01, 0.035, MOST_ADDED])
-_FACTORS = np.array([0.1, 0.34, 0.6, 1.7, 3, 10])
-_SHORTLIST, _TUNED = 300, 8
+_FACTORS = np.array([0.2, 0.5, 0.75, 1.4, 3, 10])
+_TUNED = 6
 _STEPS = np.array([0.1, 0.3, 0.6, 1, 1.6])
 
 
@@ -39,6 +40,8 @@ class Edit:
     """In the order of `scale`."""
     kept: float
     """How much of the base is still there, solvents aside: the sum of each material's lesser share."""
+    capped: list[Material]
+    """Those of the base that were above the user's own maximum or cap."""
     price_per_kg: float | None
     """None unless the shelf prices every material."""
 
@@ -56,7 +59,7 @@ def edit(
         model: `open_model().formulas`.
         library: from `open_store`.
         targets: from `targets.parse_targets`.
-        base: with None, a formula is made from nothing, and held near the panels' average.
+        base: with None, a formula is made from nothing, with as few other notes as may be.
         limits: by default, listed flavourings may be added, and at least 70 % of the base stays.
 
     Raises:
@@ -68,17 +71,22 @@ def edit(
     if problem.wishes_on_strength and base:
         # Notes fade as a formula is weakened. That was asked for, so nothing is added to make up for it.
         problem = replace(problem, held=problem.values(draft, draft.shares[None])[0])
-    candidates = np.setdiff1d(problem.candidates, draft.materials)
-    for _ in range(MOST_CHANGES if base else MAX_INGREDIENTS):
+    asked_for = len(draft.materials)
+    # Solvent alone makes a formula weaker or stronger.
+    only_strength = problem.wishes_on_strength and problem.goal.wished.sum() == 1
+    for _ in range(
+        MAX_INGREDIENTS if base is None else 0 if only_strength and len(draft.materials) else MOST_CHANGES
+    ):
         cost = problem.cost(draft, draft.shares[None])[0] if len(draft.materials) else np.inf
-        additions, candidates = _additions(problem, draft, candidates)
-        trials = sorted([*additions, *_adjustments(problem, draft)], key=lambda trial: trial[0])[:_TUNED]
+        trials = [*_additions(problem, draft), *_adjustments(problem, draft)]
+        trials = sorted(trials, key=lambda trial: trial[0])[:_TUNED]
         if not trials:
             break
         least, best = min((_tuned(problem, trial) for _, trial in trials), key=lambda trial: trial[0])
         if least >= cost:
             break
         draft = best
+    draft = _pruned(problem, draft, asked_for)
     draft = problem.filled(draft)
     materials = [problem.materials[place] for place in draft.materials.tolist()]
     price = draft.shares @ problem.prices[draft.materials]
@@ -89,40 +97,32 @@ def edit(
         problem.goal,
         problem.values(draft, draft.shares[None])[0],
         float(1 - problem.moved(draft, draft.shares[None])[0]) if base else 0.0,
+        [problem.materials[place] for place in np.flatnonzero(problem.base_shares > problem.caps).tolist()],
         None if np.isnan(price) else float(price),
     )
 
 
-def _additions(
-    problem: Problem, draft: Draft, candidates: Indices
-) -> tuple[list[tuple[float, Draft]], Indices]:
-    """The best few with their costs, and the candidates that are still worth a look."""
-    candidates = candidates[~np.isin(problem.keys[candidates], problem.keys[draft.materials])]
-    if not len(candidates) or len(draft.materials) >= problem.most_materials:
-        return [], candidates
+def _additions(problem: Problem, draft: Draft) -> list[tuple[float, Draft]]:
+    """The best few, with their costs."""
     room = 1 - problem.floors[draft.materials].sum()
-    neat = draft.shares @ ~problem.is_solvent[draft.materials]
-    wanted = (_DOSES * neat if problem.has_base else np.r_[_DOSES[1:], 0.4]) / problem.dilutions[
-        candidates, None
-    ]
+    is_new = ~np.isin(problem.keys[problem.candidates], problem.keys[draft.materials])
+    candidates = problem.candidates[is_new & (problem.floors[problem.candidates] <= room + 1e-12)]
+    if not len(candidates) or len(draft.materials) >= problem.most_materials:
+        return []
+    if problem.has_base:
+        wanted = np.minimum(_DOSES / problem.dilutions[candidates, None], problem.reach[candidates, 1:])
+        wanted *= draft.shares @ ~problem.is_solvent[draft.materials]
+    else:
+        wanted = np.r_[_DOSES[1:], 0.4, 0.9] / problem.dilutions[candidates, None]
     doses = wanted.clip(
         problem.floors[candidates, None], problem.caps[candidates, None].clip(max=max(room, 0))
     )
-    costs = problem.cost_with(draft, np.repeat(candidates, doses.shape[1]), doses.ravel()).reshape(
-        doses.shape
-    )
-    costs[problem.floors[candidates] > room + 1e-12] = np.inf
-    order = np.argsort(costs.min(axis=1), kind="stable")
-    best = [
-        (
-            float(costs[place].min()),
-            problem.added(draft, candidates[place], doses[place, costs[place].argmin()]),
-        )
-        for place in order[:_TUNED]
-        if np.isfinite(costs[place]).any()
+    costs = problem.cost_with(draft, np.repeat(candidates, doses.shape[1]), doses.ravel())
+    costs = costs.reshape(doses.shape)
+    return [
+        (float(costs[row].min()), problem.added(draft, candidates[row], doses[row, costs[row].argmin()]))
+        for row in np.argsort(costs.min(axis=1), kind="stable")[:_TUNED]
     ]
-    # With nothing in the formula yet, a material's worth alone says little of its worth in company.
-    return best, candidates[order[: _SHORTLIST if len(draft.materials) else None]]
 
 
 def _adjustments(problem: Problem, draft: Draft) -> list[tuple[float, Draft]]:
@@ -134,6 +134,18 @@ def _adjustments(problem: Problem, draft: Draft) -> list[tuple[float, Draft]]:
         costs = problem.cost(freed, shares)
         found.append((float(costs.min()), replace(freed, shares=shares[costs.argmin()])))
     return found
+
+
+def _pruned(problem: Problem, draft: Draft, first_added: int) -> Draft:
+    """Without any addition that a later one has made needless."""
+    cost = float(problem.cost(draft, draft.shares[None])[0])
+    for place in reversed(range(max(first_added, 1), len(draft.materials))):
+        free = draft.free[draft.free != place]
+        rest = Draft(np.delete(draft.materials, place), np.delete(draft.shares, place), free - (free > place))
+        rest = replace(rest, shares=problem.within_limits(rest, rest.shares[None])[0])
+        if (without := float(problem.cost(rest, rest.shares[None])[0])) < cost:
+            cost, draft = without, rest
+    return draft
 
 
 def _tuned(problem: Problem, draft: Draft) -> tuple[float, Draft]:

@@ -8,6 +8,7 @@ import numpy as np
 from aromatwin.common.digits import fixed
 from aromatwin.common.errors import UserError
 from aromatwin.common.text import columns
+from aromatwin.design import facts
 from aromatwin.design.answers import CAVEAT, Answer, answer_of, named, on_scores, percent, wished
 from aromatwin.design.formulas import Formula, restrictions
 from aromatwin.design.library import Library
@@ -155,6 +156,9 @@ def edited(
         if found.price_per_kg
         else []
     )
+    if found.capped:
+        names = "; ".join(one.label for one in found.capped)
+        summary.append(f"The base had more of these than your shelf or --keep allows: {names}.")
     both = [
         name
         for name in (wish["descriptor"] for wish in wishes)
@@ -173,17 +177,21 @@ def edited(
 def _changes(base: Formula, formula: Formula) -> list[dict[str, Any]]:
     """What was added or removed, or left its proportion to the rest of the base."""
     before, after = ({one.identity: share for one, share in each.items()} for each in (base, formula))
-    ratios = {identity: after[identity] / before[identity] for identity in before.keys() & after.keys()}
-    # Most keep their proportions, and so share one ratio.
+    solvents = {one.identity for one in base.materials if one.molecule.key in facts.solvents()}
+    ratios = [
+        after[identity] / share for identity, share in before.items() if identity in after.keys() - solvents
+    ]
+    # Most keep their proportions, and so share one ratio. Of two ratios as common, it is the one nearer to 1.
     usual = max(
-        ratios.values(), key=lambda one: np.isclose(list(ratios.values()), one, rtol=1e-3).sum(), default=1
+        ratios, key=lambda one: (np.isclose(ratios, one, rtol=0.01).sum(), -abs(np.log(one))), default=1
     )
     changes = []
     for one in {one.identity: one for one in (*formula.materials, *base.materials)}.values():
         old, new = before.get(one.identity, 0.0), after.get(one.identity, 0.0)
-        if abs(new - usual * old) > 0.02 * usual * old:
+        unchanged = old if one.identity in solvents else usual * old
+        if not 0.95 * min(old, unchanged) <= new <= 1.05 * max(old, unchanged):
             change = (
-                "added" if not old else "removed" if not new else "raised" if new > usual * old else "lowered"
+                "added" if not old else "removed" if not new else "raised" if new > unchanged else "lowered"
             )
             changes.append(
                 {

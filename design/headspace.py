@@ -84,9 +84,13 @@ class Volatility:
 
     def log_concentrations(self, blends: Blends) -> Array:
         """log10 of each part's micrograms per litre of air, in a closed vial at 25 C."""
+        return np.asarray(self.log_activities(blends) + self.log_saturation[blends.places])
+
+    def log_activities(self, blends: Blends) -> Array:
+        """log10 of what each part gives off, over what it would give off neat."""
         moles = blends.shares / self.molar_volume_ml[blends.places]
         polarity = (blends.shares * self.polarity[blends.places]).sum(axis=1, keepdims=True)
         log_activity = np.log10(np.maximum(moles / moles.sum(axis=1, keepdims=True), 1e-60))
         log_activity += polarity * self.log_activity_coefficient[blends.places]
         # Beyond an activity of 1 it would separate, and give off no more than the neat liquid.
-        return np.asarray(np.minimum(log_activity, 0) + self.log_saturation[blends.places])
+        return np.asarray(np.minimum(log_activity, 0))

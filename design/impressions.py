@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,18 +11,17 @@ from aromatwin.design.catalogue import Catalogue, StructureFeatures
 from aromatwin.design.formulas import Formula
 from aromatwin.design.headspace import Blends, Volatility, blends_of
 from aromatwin.design.library import Molecule
-from aromatwin.design.mixtures import OVERALL, Mixtures, Notes, likeness
+from aromatwin.design.mixtures import OVERALL, Mixtures, Notes, likeness, total_strength
 from aromatwin.design.potency import SLOPE, Potency, intensity_of
-from aromatwin.design.spectra import Array
+from aromatwin.design.spectra import Array, Indices
 from aromatwin.design.teacher import squared_distances
 
 TOP_RATING = 5.0
 _ODOURLESS = -99.0
-_SUMMING = 3.0
-"""Strengths add as their softmax of this sharpness: a mixture is only a little stronger than its strongest part."""
 _FULL_INTENSITY = 35.0
 """Below this, which the panels seldom rated, every note fades in proportion."""
 _MODERATE = 1.0
+_DOUBT = 0.7
 
 
 def strengths_of(volatility: Volatility, potency: Array, blends: Blends) -> Array:
@@ -70,13 +70,15 @@ class Nose:
     def smell(self, parts: Parts, blends: Blends) -> Smelt:
         strengths = strengths_of(parts.volatility, parts.potency, blends)
         logs = self.mixtures.log_weights(parts.notes, blends, strengths)
-        top, steepness = logs.max(axis=1), self.mixtures.constants[0]
-        raw = np.exp(logs - top[:, None]) * (blends.shares > 0)
-        total = top / steepness + np.log((raw ** (_SUMMING / steepness)).sum(axis=1) + 1e-300) / _SUMMING
+        raw = np.exp(logs - logs.max(axis=1, keepdims=True)) * (blends.shares > 0)
         weights = raw / (raw.sum(axis=1, keepdims=True) + 1e-300)
+        ratings = self.mixtures.predict(parts.notes, blends, strengths)
+        # Parts compete by their place on the line. What a panel reports of them levels off.
+        felt = strengths + self.potency.bend(parts.volatility.log_activities(blends))
+        total = total_strength(felt) + ratings[:, self.mixtures.descriptors.tolist().index("intensity")]
         neat = (blends.shares * ~parts.volatility.is_solvent[blends.places]).sum(axis=1)
         levels = np.column_stack([total, SLOPE * np.log10(neat.clip(1e-12))])
-        return Smelt(weights, levels, self.mixtures.predict(parts.notes, blends, strengths))
+        return Smelt(weights, levels, ratings)
 
     def alone(self, parts: Parts) -> Array:
         """Each molecule's profile on its own, at a moderate strength."""
@@ -84,6 +86,10 @@ class Nose:
         strengths = _MODERATE - parts.notes.dominance[:, None] / self.mixtures.constants[0]
         ratings = self.mixtures.predict(parts.notes, Blends(places, np.ones(places.shape)), strengths)
         return ratings[:, self.mixtures.is_word].clip(0, TOP_RATING)
+
+    def descriptions(self, parts: Parts) -> Array:
+        """Each molecule's profile on its own, and then its experts' words."""
+        return np.hstack([self.alone(parts), parts.features.words])
 
     def kernel(self, parts: Parts, others: Parts) -> Array:
         """How alike molecules are for any panel: in structure, in experts' words, and in their profile."""
@@ -102,6 +108,8 @@ class Scorer:
     """The name, InChIKey and SMILES of each rated molecule."""
     weights: Array
     """For each of them: towards a molecule's scores, and towards how those change with each level."""
+    guesses: Array
+    """From a molecule's `Nose.descriptions` to a first guess at its scores."""
     line: Array
     """The mean scores, and the lowest and highest ratings."""
     slopes: Array
@@ -134,7 +142,7 @@ class FormulaModel:
     @property
     def words(self) -> list[str]:
         """Those of the profile."""
-        return list(self.nose.mixtures.descriptors[self.nose.mixtures.is_word].tolist())
+        return self.nose.mixtures.words
 
     def predict(self, formulas: Sequence[Formula]) -> Impressions:
         """Scores on the panel's own scale, and the profile from 0 to 5, of each formula in a closed vial at 25 C."""
@@ -148,8 +156,13 @@ class FormulaModel:
 
     def palette(self, molecules: Sequence[Molecule]) -> "Palette":
         parts = self.nose.parts(molecules)
-        rated = self.nose.parts([Molecule(*row) for row in self.scorer.molecules.tolist()])
-        return Palette(self, parts, self.nose.kernel(parts, rated) @ self.scorer.weights)
+        own_scores = self.nose.kernel(parts, self._rated) @ self.scorer.weights
+        own_scores[0] += self.nose.descriptions(parts) @ self.scorer.guesses
+        return Palette(self, parts, own_scores)
+
+    @cached_property
+    def _rated(self) -> Parts:
+        return self.nose.parts([Molecule(*row) for row in self.scorer.molecules.tolist()])
 
     def arrays(self) -> archive.Arrays:
         nose = self.nose
@@ -176,6 +189,30 @@ class Palette:
     model: FormulaModel
     parts: Parts
     own_scores: Array
+
+    @cached_property
+    def own_values(self) -> Array:
+        """Each molecule's scores and profile on its own, at the panels' usual strength."""
+        mean, lowest, highest = self.model.scorer.line
+        return np.hstack(
+            [(mean + self.own_scores[0]).clip(lowest, highest), self.model.nose.alone(self.parts)]
+        )
+
+    def second_opinions(self, blends: Blends, columns: Indices) -> Array:
+        """Some columns of `own_values` as two simpler models would have them, a row of both for each blend.
+
+        Both only average the parts, with nothing learnt from mixtures. The first believes the potencies. The
+        second doubts them, and goes mostly by amounts.
+        """
+        parts, steepness = self.parts, self.model.nose.mixtures.constants[0]
+        by_potency = steepness * strengths_of(parts.volatility, parts.potency, blends)
+        by_amount = np.log(np.maximum(blends.shares * ~parts.volatility.is_solvent[blends.places], 1e-300))
+        opinions = []
+        for logs in (by_potency, _DOUBT * by_amount + (1 - _DOUBT) * by_potency):
+            raw = np.exp(logs - logs.max(axis=1, keepdims=True))
+            weights = blends.matrix(raw / raw.sum(axis=1, keepdims=True), len(parts.molecules))
+            opinions.append(weights @ self.own_values[:, columns])
+        return np.hstack(opinions)
 
     def predict(self, blends: Blends) -> Impressions:
         mixtures, scorer = self.model.nose.mixtures, self.model.scorer

@@ -11,8 +11,9 @@ from aromatwin.design.catalogue import Catalogue
 from aromatwin.design.evidence import Ratings
 from aromatwin.design.headspace import Blends
 from aromatwin.design.library import Molecule
-from aromatwin.design.mixtures import NORM, OVERALL, STRENGTH_RANGE, Mixtures, hints, likeness, weights_of
+from aromatwin.design.mixtures import NORM, OVERALL, POWER, STRENGTH_RANGE, Mixtures, likeness, weights_of
 from aromatwin.design.spectra import Array
+from aromatwin.design.words import hints
 
 _ITERATIONS = 40
 _EVENING = 0.5
@@ -104,7 +105,8 @@ def train_mixtures(
     """`molecules` and `blends` are the rated formulas, and `strengths` those of their parts."""
     is_word = np.array([name not in OVERALL for name in ratings.descriptors])
     lengths = np.maximum(np.linalg.norm(ratings.scores[:, is_word], axis=1, keepdims=True), 1e-9)
-    scores = np.where(is_word, ratings.scores / (lengths / lengths.mean()) ** _EVENING, ratings.scores)
+    evened = ratings.scores.clip(0) / (lengths / lengths.mean()) ** _EVENING
+    scores = np.where(is_word, evened**POWER, ratings.scores)
     mean = np.nanmean(scores, axis=0)
     spread = (scores - mean)[:, is_word].std()
     features = catalogue.of(molecules)
@@ -132,6 +134,10 @@ def train_mixtures(
         solved[np.ix_(rows, columns)] = np.linalg.solve(
             gram[np.ix_(rows, rows)], residuals[np.ix_(rows, columns)]
         )
+    # Undoing the power makes a mean too low, and so does the evening.
+    noise = np.where(smelt.sum(axis=1) == 1, values["noise_single"], values["noise_mixed"])
+    fitted = (scores - noise[:, None] * solved)[:, is_word].clip(0) ** (1 / POWER)
+    gain = ratings.scores[:, is_word].mean() / fitted.mean()
     variances, axes = np.linalg.eigh(alike)
     basis = axes / np.sqrt(variances.clip(1e-4))
     positions = alike @ basis
@@ -141,12 +147,13 @@ def train_mixtures(
         basis=basis,
         hint_matrix=values["hint"] * hint_matrix,
         dominance=dominance,
-        constants=np.array([values["steepness"], values["decay"]]),
+        constants=np.array([values["steepness"], values["decay"], gain]),
         references=plain @ positions,
         linear=values["linear"] * (plain @ positions).T @ solved,
         by_strength=values["by_strength"] * (scaled @ positions).T @ solved,
         curved=values["curved"] * solved,
-        mean=mean,
+        constant=mean,
+        mean=np.nanmean(ratings.scores, axis=0),
         spread=ratings.scores[:, is_word].std(axis=0),
     )
 

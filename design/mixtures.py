@@ -23,28 +23,11 @@ NORM = 1.6
 """With 1, parts would average; with more, each keeps more of its note in a crowd. The panel's fit is near this."""
 STRENGTH_RANGE = -2.0, 2.0
 """A note changes with its strength only over the range that the panel smelt."""
-_RELATED = {
-    "green": "green grassy leafy Green", "cucumber": "cucumber melon", "herbal": "herbal Herbal",
-    "mint": "mint Minty", "woody": "woody Woody", "pine": "pine Pine Terpenic",
-    "floral": "floral rose jasmine Floral", "powdery": "Powdery violet musk orris", "fruity": "fruity Fruity",
-    "citrus": "citrus lemon orange Citrus", "tropical": "tropical pineapple banana",
-    "berry": "berry strawberry grape cherry", "peach": "peach apricot",
-    "sweet": "sweet Sweet fruity vanilla caramellic", "vanilla": "vanilla Vanilla",
-    "brownspice": "spicy cinnamon Spicy", "smoky": "smoky Smoky", "roasted": "roasted coffee",
-    "grainy": "bread malty popcorn", "meaty": "meaty beefy savory", "nutty": "nutty hazelnut almond",
-    "fatty": "fatty oily", "coconut": "coconut coumarinic", "waxy": "waxy aldehydic", "dairy": "dairy milky creamy",
-    "fermented": "fermented winey", "sulfurous": "sulfurous cabbage", "garlic.onion": "garlic onion alliaceous",
-    "ammonia": "fishy", "fecal": "animal", "rotten.decay": "sulfurous cabbage cheesy", "rubber": "gasoline",
-    "medicinal": "medicinal camphoreous", "cooling": "mint camphoreous Cooling", "sharp": "pungent sharp",
-    "alcoholic": "alcoholic ethereal solvent",
-}  # fmt: skip
-"""The experts' words that hint at one of the panel's, where that is not just its own. Capitals mark IFRA's."""
-
-
-def hints(descriptors: Sequence[str], vocabulary: Sequence[str], **others: str) -> Array:
-    """The matrix from a molecule's words to a first guess at its profile. `others` replaces a word's hints."""
-    related = [(_RELATED | others).get(name, name).split() for name in descriptors]
-    return np.array([[(word in words) / len(words) ** 0.5 for words in related] for word in vocabulary])
+POWER = 0.7
+"""Words are learnt as this power of their ratings, which evens out the noise of high and low ones."""
+_SUMMING = 3.0
+_HEDGE = 2.5
+"""The gap in log weight over which doubt about a molecule's potency still matters to which part leads."""
 
 
 def likeness(
@@ -65,6 +48,11 @@ def weights_of(log_weights: Array) -> Array:
     return np.asarray(raw / (1 + (raw**NORM).sum(axis=1, keepdims=True)) ** (1 / NORM))
 
 
+def total_strength(strengths: Array) -> Array:
+    """Of each row of parts. A mixture is only a little stronger than its strongest part."""
+    return np.asarray(np.logaddexp.reduce(_SUMMING * strengths, axis=1) / _SUMMING)
+
+
 @dataclass(frozen=True, eq=False)
 class Notes:
     """A row for each molecule of a list."""
@@ -74,6 +62,7 @@ class Notes:
     hints: Array
     dominance: Array
     """How much more it stood out in the panel's mixtures than its potency says, as a log weight."""
+    is_rated: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +77,13 @@ class Mixtures:
     hint_matrix: Array
     dominance: Array
     constants: Array
-    """The log weight for each unit of strength, and the decay of the curved term."""
+    """The log weight for each unit of strength, the decay of the curved term, and the gain of the profile."""
     references: Array
     """The position of each rated mixture."""
     linear: Array
     by_strength: Array
     curved: Array
+    constant: Array
     mean: Array
     spread: Array
     """Of each word, over the rated samples."""
@@ -101,6 +91,10 @@ class Mixtures:
     @property
     def is_word(self) -> Mask:
         return ~np.isin(self.descriptors, OVERALL)
+
+    @property
+    def words(self) -> list[str]:
+        return list(self.descriptors[self.is_word].tolist())
 
     @property
     def rated(self) -> list[Molecule]:
@@ -114,18 +108,26 @@ class Mixtures:
         pairs = list(zip(known, self.dominance.tolist(), strict=True))
         learnt = {one.key: value for one, value in pairs} | {one.identity: value for one, value in pairs}
         dominance = np.array([learnt.get(one.identity, learnt.get(one.key, 0)) for one in molecules])
-        return Notes(positions, features.words @ self.hint_matrix, dominance)
+        is_rated = np.array([one.key in learnt for one in molecules])
+        return Notes(positions, features.words @ self.hint_matrix, dominance, is_rated)
 
     def log_weights(self, notes: Notes, blends: Blends, strengths: Array) -> Array:
-        return np.asarray(self.constants[0] * strengths + notes.dominance[blends.places])
+        """Where the panel never smelt a molecule, a weaker part may really be the stronger, and so gets more say."""
+        logs = self.constants[0] * strengths + notes.dominance[blends.places]
+        gaps, unrated = logs.max(axis=1, keepdims=True) - logs, ~notes.is_rated[blends.places]
+        doubt = (unrated + np.average(unrated, 1, np.exp(-gaps), keepdims=True)) / 2
+        return np.asarray(logs + doubt * np.tanh(gaps / _HEDGE))
 
     def predict(self, notes: Notes, blends: Blends, strengths: Array) -> Array:
-        """A row of ratings for each blend."""
+        """A row of ratings for each blend. For `intensity`, how far its strength lies above `total_strength`."""
         weights, count = weights_of(self.log_weights(notes, blends, strengths)), len(notes.positions)
         summing = blends.matrix(weights, count)
         positions = summing @ notes.positions
         unlike = (weights**2 * (1 - (notes.positions**2).sum(axis=1)).clip(0)[blends.places]).sum(axis=1)
         squares = squared_distances(positions, self.references) + unlike[:, None]
         by_strength = blends.matrix(weights * strengths.clip(*STRENGTH_RANGE), count) @ notes.positions
-        ratings = self.mean + summing @ notes.hints + positions @ self.linear + by_strength @ self.by_strength
-        return np.asarray(ratings + np.exp(-self.constants[1] * squares) @ self.curved)
+        ratings = (
+            self.constant + summing @ notes.hints + positions @ self.linear + by_strength @ self.by_strength
+        )
+        ratings += np.exp(-self.constants[1] * squares) @ self.curved
+        return np.where(self.is_word, self.constants[2] * ratings.clip(0) ** (1 / POWER), ratings)

@@ -2,14 +2,15 @@
 
 A strength is the logit of an intensity on DREAM's scale of 0 to 100. It rises in a line with the logarithm of
 the concentration, from a level of the molecule's own: its potency. Curves, thresholds and two panels' ratings
-all measure that level, each with an offset and quirks of its own, and one Gaussian process joins them.
+all measure that level, and one Gaussian process joins them. Each source has its own offset and quirks, and its
+own departure from the line: ratings level off as the air nears saturation.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from aromatwin.common.arrays import Mask
 from aromatwin.design.catalogue import LITRES_PER_MOLE, Catalogue, StructureFeatures
 from aromatwin.design.evidence import MoleculeValues, PanelData, Ratings
 from aromatwin.design.headspace import Volatility, blends_of
@@ -19,11 +20,13 @@ from aromatwin.design.teacher import squared_distances
 SLOPE = 0.6
 """Strength per decade. The sources agree on its mean, and not at all on how it differs between molecules."""
 SOURCES = ("curves", "thresholds", "dilutions", "mixtures")
-_NOISE = np.array([0.2, 0.02, 0.6, 0.09])
-_QUIRKS = 0.46
-"""The variance of what one source sees in a family of molecules, and the others do not."""
+_CURVE_DECADES = (0, 2, 4, 6)
+"""Where each curve is read, in decades below the air over the neat liquid."""
+_NOISE = np.array([0.21, 0.02, 0.49, 0.045])
+_BY_MOLECULE = np.array([0.01, 0.045, 0.39, 0.004])
+"""For each source, the variance of what it alone sees in one molecule."""
+_DOSE_VARIANCES = np.array([0.015, 0.2, 0.1])
 _OFFSETS = 4.0
-_CURVE_DECADES = (0.5, 2, 3.5)
 _AT_THRESHOLD = -3.0
 
 
@@ -46,12 +49,11 @@ class Observations:
     strength: Array
     source: Indices
     """In `SOURCES`."""
-    offsets: Array
-    """How far each source, and each laboratory behind the thresholds, applies."""
+    laboratories: Array
+    """How far a threshold comes from each laboratory other than Nagata's."""
 
-    @property
-    def potency(self) -> Array:
-        return self.strength - SLOPE * self.log_concentration
+    def __getitem__(self, rows: Mask) -> "Observations":
+        return Observations(*(values[rows] for values in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +63,23 @@ class Potency:
     weights: Array
     """A column for each source."""
     offsets: Array
+    """Of each source, and then of each laboratory."""
+    dose_weights: Array
+    """For each source, the weights of `_dose_terms`."""
 
     def of(self, features: StructureFeatures, catalogue: Catalogue, source: str | None = None) -> Array:
         """Each molecule's strength at a microgram per litre: as one source would find it, or else as all agree."""
-        shared, like = _kernels(features, catalogue.features[self.references])
-        potency = shared @ self.weights.sum(axis=1) + self.offsets[SOURCES.index(source or "dilutions")]
-        return np.asarray(
-            potency + _QUIRKS * like @ self.weights[:, SOURCES.index(source)] if source else potency
-        )
+        shared, quirks, same = _kernels(features, catalogue.features[self.references])
+        number = SOURCES.index(source or "dilutions")
+        potency = shared @ self.weights.sum(axis=1) + self.offsets[number]
+        if source:
+            potency += (quirks + _BY_MOLECULE[number] * same) @ self.weights[:, number]
+        return np.asarray(potency)
+
+    def bend(self, log_activity: Array, source: str = "dilutions") -> Array:
+        """How far a source's strengths lie above the line, at so many decades from the air over the neat liquid."""
+        number = SOURCES.index(source)
+        return np.asarray(_dose_terms(log_activity, np.array(number)) @ self.dose_weights[number])
 
     def threshold_ppm(self, features: StructureFeatures, catalogue: Catalogue) -> Array:
         """In air, as Nagata's method would find it."""
@@ -78,12 +89,27 @@ class Potency:
 
 def train_potency(catalogue: Catalogue, seen: Observations) -> Potency:
     references, rows = np.unique(seen.places, return_inverse=True)
-    shared, like = (kernel[np.ix_(rows, rows)] for kernel in _kernels(*[catalogue.features[references]] * 2))
-    gram = shared + _QUIRKS * like * (seen.source[:, None] == seen.source) + np.diag(_NOISE[seen.source])
-    solved = np.linalg.solve(gram + _OFFSETS * seen.offsets @ seen.offsets.T, seen.potency)
-    weights = np.zeros((len(references), len(SOURCES)))
-    np.add.at(weights, (rows, seen.source), solved)
-    return Potency(references, weights, _OFFSETS * seen.offsets.T @ solved)
+    features, sources = catalogue.features[references], np.eye(len(SOURCES))[seen.source]
+    shared, quirks, same = (kernel[np.ix_(rows, rows)] for kernel in _kernels(features, features))
+    offsets = np.hstack([sources, seen.laboratories])
+    doses = _dose_terms(seen.log_concentration - features.log_saturation[rows], seen.source)
+    own = quirks + _BY_MOLECULE[seen.source] * same + _DOSE_VARIANCES * doses @ doses.T
+    gram = shared + own * (seen.source[:, None] == seen.source) + _OFFSETS * offsets @ offsets.T
+    solved = np.linalg.solve(
+        gram + np.diag(_NOISE[seen.source]), seen.strength - SLOPE * seen.log_concentration
+    )
+    weights, by_source = np.zeros((len(references), len(SOURCES))), sources * solved[:, None]
+    np.add.at(weights, rows, by_source)
+    return Potency(
+        references, weights, _OFFSETS * offsets.T @ solved, _DOSE_VARIANCES * (by_source.T @ doses)
+    )
+
+
+def _dose_terms(log_activity: Array, source: Indices) -> Array:
+    """A change of slope, a knee near saturation, and for the curves one where they reach the foot of the scale."""
+    top, foot = np.logaddexp(0, 2 * np.array([log_activity + 2, -4.5 - log_activity])) / 2
+    terms = np.stack([log_activity + 3, top, foot * (source == SOURCES.index("curves"))], axis=-1)
+    return np.asarray(terms * (source != SOURCES.index("thresholds"))[..., None])
 
 
 def observations(catalogue: Catalogue, evidence: PanelData) -> Observations:
@@ -93,7 +119,7 @@ def observations(catalogue: Catalogue, evidence: PanelData) -> Observations:
         catalogue.features.mass_g[detected] / LITRES_PER_MOLE
     )
     found = [
-        along_curves(catalogue, evidence.curves, _CURVE_DECADES),
+        _along_curves(catalogue, evidence.curves),
         (detected, log_threshold, np.full(len(detected), _AT_THRESHOLD)),
         _rated(catalogue, evidence.dilutions, 1),
         _rated(catalogue, evidence.mixtures, 10),
@@ -102,17 +128,15 @@ def observations(catalogue: Catalogue, evidence: PanelData) -> Observations:
     source = np.repeat(np.arange(len(SOURCES)), [len(one[0]) for one in found])
     laboratories = np.zeros((len(source), len(thresholds.columns) - 1))
     laboratories[source == SOURCES.index("thresholds")] = thresholds.values[:, :-1]
-    offsets = np.hstack([np.eye(len(SOURCES))[source], laboratories])
-    return Observations(places, log_concentration, strength, source, offsets)
+    return Observations(places, log_concentration, strength, source, laboratories)
 
 
-def along_curves(
-    catalogue: Catalogue, curves: MoleculeValues, decades: Sequence[float]
-) -> tuple[Indices, Array, Array]:
-    """Each molecule's place, log concentration and strength, at so many decades below the air over its liquid."""
-    places = np.repeat(catalogue.places(curves.inchikeys), len(decades))
-    highest, midpoint, width = (np.repeat(curves.column(name), len(decades)) for name in curves.columns)
-    log_concentration = catalogue.features.log_saturation[places] - np.tile(decades, len(curves.inchikeys))
+def _along_curves(catalogue: Catalogue, curves: MoleculeValues) -> tuple[Indices, Array, Array]:
+    """The place, log concentration and strength of a few points on each curve."""
+    points = len(_CURVE_DECADES)
+    places = np.repeat(catalogue.places(curves.inchikeys), points)
+    highest, midpoint, width = (np.repeat(curves.column(name), points) for name in curves.columns)
+    log_concentration = catalogue.features.log_saturation[places] - np.resize(_CURVE_DECADES, len(places))
     magnitude = highest * intensity_of((log_concentration - midpoint) / width.clip(0.05)) / 100
     # The square root turns a labelled magnitude into about DREAM's rating of the same sample.
     return places, log_concentration, strength_of(10 * np.sqrt(magnitude))
@@ -136,15 +160,19 @@ def _rated(catalogue: Catalogue, ratings: Ratings, to_hundred: float) -> tuple[I
     )
 
 
-def _kernels(rows: StructureFeatures, others: StructureFeatures) -> tuple[Array, Array]:
-    """What all sources share, and the likeness of structure. The variances are near the best marginal likelihood."""
+def _kernels(rows: StructureFeatures, others: StructureFeatures) -> tuple[Array, Array, Array]:
+    """What all sources share, what one alone sees in a family, and whether two are the same but for stereochemistry.
+
+    The variances are near the best marginal likelihood.
+    """
 
     def physical(one: StructureFeatures) -> Array:
-        return np.column_stack([(one.log_saturation - 3) / 1.5, one.log_p / 1.5, one.mass_g / 45])
+        return np.column_stack([(one.log_saturation - 3) / 1.5, one.log_p / 1.5 - 1.5, one.mass_g / 45 - 3.3])
 
     like, own, other = rows.like_in_structure(others), physical(rows), physical(others)
-    shared = 0.14 * like + 0.17 * np.exp(3 * rows.like_in_words(others) - 3)
-    shared += 0.002 * rows.descriptors.clip(-4, 4) @ others.descriptors.clip(-4, 4).T
-    return shared + 0.28 * np.exp(-squared_distances(own, other) / 4) + 0.45 * np.outer(
-        own[:, 0], other[:, 0]
-    ), like
+    words, near = np.exp(3 * rows.like_in_words(others) - 3), np.exp(-squared_distances(own, other) / 4)
+    same = (like > 0.99).astype(np.float32)
+    shared = 0.13 * like + 0.055 * words + 0.11 * near + 0.02 * same + 0.43 * np.outer(own[:, 0], other[:, 0])
+    shared += 0.0017 * rows.descriptors.clip(-4, 4) @ others.descriptors.clip(-4, 4).T
+    shared += 0.03 * rows.words @ others.words.T
+    return shared, 0.065 * like + 0.02 * words + 0.2 * near + 0.02 * own @ other.T, same

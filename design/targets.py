@@ -15,6 +15,7 @@ from aromatwin.design.library import Library, Molecule
 from aromatwin.design.models import Scale
 from aromatwin.design.recipes import Recipe
 from aromatwin.design.spectra import Array
+from aromatwin.design.words import profile_word
 
 PROFILE = "profile."
 MAX_INGREDIENTS, MIN_SHARE = 10, 0.01
@@ -23,21 +24,23 @@ MAX_INGREDIENTS, MIN_SHARE = 10, 0.01
 
 @dataclass(frozen=True)
 class DescriptorTarget:
-    """A wish: a score for one descriptor, or a factor on it."""
+    """A wish: a score for one descriptor, a factor on it, or a step up or down."""
 
     descriptor: str
     value: float
     is_factor: bool
     """Whether `value` multiplies the starting score."""
+    is_step: bool = False
+    """Whether it is added to the starting score."""
 
 
 def parse_targets(
     texts: Sequence[str], descriptors: Sequence[str], words: Sequence[str] = ()
 ) -> list[DescriptorTarget]:
-    """From `fruit=3x`, `sweet=40` or `vanilla=1.5`.
+    """From `fruit=3x`, `sweet=40` or `vanilla+=0.5`.
 
     Args:
-        texts: a descriptor with a score or a factor, each.
+        texts: a descriptor with a score, a factor or a step, each.
         descriptors: those of the model's scores.
         words: those of its profile. They come back as `profile.vanilla`, which is also how to ask for one that
             the scores have too.
@@ -47,17 +50,17 @@ def parse_targets(
     """
     targets: dict[str, DescriptorTarget] = {}
     for text in texts:
-        found = re.fullmatch(r"(.+)=\s*(-?\d*[.,]?\d+)\s*([xX×]?)\s*", text)
-        if (
-            not found
-            or not math.isfinite(value := float(found[2].replace(",", ".")))
-            or (found[3] and value < 0)
-        ):
-            raise UserError(f"--want {text}: write a score, as in sweet=40, or a factor, as in fruit=3x.")
+        found = re.fullmatch(r"(.+?)([-+]?)=\s*(-?\d*[.,]?\d+)\s*([xX×]?)\s*", text)
+        value = float(found[3].replace(",", ".")) if found else math.nan
+        if not found or not math.isfinite(value) or (found[4] and (value < 0 or found[2])):
+            raise UserError(
+                f"--want {text}: write a score, as in sweet=40, a factor, as in fruit=3x, or a step, as in green+=0.4."
+            )
         descriptor = _descriptor(found[1].strip(), descriptors, words)
         if descriptor in targets:
             raise UserError(f"--want names {descriptor} twice. Keep one wish for it.")
-        targets[descriptor] = DescriptorTarget(descriptor, value, bool(found[3]))
+        value *= -1 if found[2] == "-" else 1
+        targets[descriptor] = DescriptorTarget(descriptor, value, bool(found[4]), bool(found[2]))
     return list(targets.values())
 
 
@@ -67,8 +70,8 @@ def _descriptor(name: str, descriptors: Sequence[str], words: Sequence[str]) -> 
     for spellings in (lambda full, word: (full, word), lambda _, word: re.split("[/.]", word)):
         if found := [full for full, word in known.items() if asked in map(name_key, spellings(full, word))]:
             return found[0]
-    near = get_close_matches(name.lower(), list(known.values()), n=1)
-    hint = f"Did you mean {near[0]}? " if near else ""
+    near = [profile_word(name, words), *get_close_matches(name.lower(), list(known.values()), n=1)]
+    hint = next((f"Did you mean {one}? " for one in near if one), "")
     profile = f"; and in its profile, {', '.join(words)}" if words else ""
     raise UserError(
         f"The model has no descriptor '{name}'. {hint}It knows {', '.join(descriptors)}{profile}."
@@ -88,7 +91,7 @@ class Goal:
         wanted, wished = start.copy(), np.zeros(len(start), bool)
         for wish in wishes:
             place = scale.descriptors.index(wish.descriptor)
-            wanted[place] = wish.value * start[place] if wish.is_factor else wish.value
+            wanted[place] = wish.value * (start[place] if wish.is_factor else 1) + wish.is_step * start[place]
             wished[place] = True
         return Goal(start, wanted, wished, np.maximum(0.1 * np.abs(wanted - start), 0.02 * scale.spread))
 

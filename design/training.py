@@ -105,8 +105,7 @@ def _as_ratings(panel: Panel, library: Library) -> Ratings:
 def _taught(formulas: FormulaModel, library: Library, ratings: Ratings) -> Panel:
     """What the panel would say of the odorants at its usual strength, for the spectra to learn from."""
     molecules = [molecule for molecule in library.odorants if molecule.smiles]
-    mean, lowest, highest = formulas.scorer.line
-    scores = (mean + formulas.palette(molecules).own_scores[0]).clip(lowest, highest)
+    scores = formulas.palette(molecules).own_values[:, : len(ratings.descriptors)]
     return Panel(ratings.name, ratings.descriptors, [molecule.key for molecule in molecules], scores)
 
 

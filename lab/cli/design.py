@@ -133,7 +133,8 @@ def predict(
 @app.command()
 def search(
     want: Annotated[
-        list[str], typer.Option(metavar="WISH", help="A factor or a score: fruit=2x, sweet=40, vanilla=1.5.")
+        list[str],
+        typer.Option(metavar="WISH", help="A factor, score or step: fruit=2x, sweet=40, vanilla+=0.5."),
     ],
     base: Annotated[
         str | None, typer.Option("--from", metavar="FILE", help=f"Where to start. {_SAMPLE}")

@@ -129,3 +129,31 @@ def test_limits_always_hold(edited, find, most, least, kept, maximum, base, wish
         for name, share in new.items()
         if name not in [*names, "propylene glycol"]
     )
+
+
+def test_a_step_is_added_to_where_the_base_stands(edited):
+    found = edited("green+=0.3 fruit-=2")
+    assert (found.goal.wanted - found.goal.start)[found.goal.wished] == pytest.approx([-2, 0.3])
+
+
+def test_the_base_s_solvent_keeps_its_share(edited):
+    assert shares(edited("green=3x", base=f"{BASE}, PG=300"))["PG"] == pytest.approx(0.75)
+
+
+def test_a_neat_formula_is_not_made_stronger_with_other_smells(edited):
+    found = edited("intensity=1.2x")
+    assert found.formula.shares == pytest.approx(found.base.shares)
+
+
+def test_only_what_is_known_for_the_note_is_added(edited):
+    found = edited("green+=0.5")
+    added = [one.molecule for one in found.formula.materials if one not in found.base.materials]
+    assert added
+    assert all(one.smiles.endswith("C=O") or one.smiles.startswith("O=C") for one in added)
+
+
+def test_a_high_impact_material_has_a_ceiling_that_the_user_may_lift(edited, find):
+    def hexanal(**limits):
+        return shares(edited("green=5", Limits(shelf=[Supply(find("hexanal"), **limits)])))["hexanal"]
+
+    assert (hexanal(), hexanal(most=0.08)) == pytest.approx((0.05, 0.08), rel=0.02)

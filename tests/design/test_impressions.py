@@ -11,6 +11,7 @@ from aromatwin.design.formula_training import train_scorer
 from aromatwin.design.headspace import Blends, blends_of
 from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.materials import Materials
+from aromatwin.design.words import profile_word
 from support.odorants import FAMILY, RATED, SMILES, log_threshold_ppm, profile
 
 
@@ -121,3 +122,28 @@ def test_a_spectrum_gets_a_profile_too(model, library):
     ester, thiol = model.profile(library.spectra_of(map(library.find, ["methyl ester 5", "sulfide 3"])))
     assert [model.formulas.words[one.argmax()] for one in (ester, thiol)] == ["fruity", "garlic.onion"]
     assert replace(model, formulas=None).profile(library.spectra[:1]) is None
+
+
+def test_a_small_panel_s_words_are_understood_by_their_names(model, typed):
+    """Its samples hold no sulfur compound, so only the name can say that one smells of onion."""
+    formulas = [
+        typed(f"{name}=1") for name in ("hexanal", "ethyl butyrate", "1-hexanol", "citral", "geraniol")
+    ]
+    scores = np.repeat([[1.0], [2], [1], [3], [2]], 2, axis=1)
+    scorer = train_scorer(model.formulas.nose, Ratings("mine", ["onion", "xyz"], formulas, scores), False)[0]
+    named, nameless = FormulaModel(model.formulas.nose, scorer).predict([typed("sulfide 3=1")]).scores[0]
+    assert named > nameless + 0.3
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "word"),
+    [
+        ("Fruit", "fruity"),
+        ("nut-like", "nutty"),
+        ("smokey", "smoky"),
+        ("creamy", "dairy"),
+        ("not sweet", None),
+    ],
+)
+def test_other_panels_words(descriptor, word):
+    assert profile_word(descriptor, ["fruity", "nutty", "smoky", "dairy", "sweet"]) == word
