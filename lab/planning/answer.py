@@ -146,6 +146,8 @@ def _headline(answer: Answer) -> str:
 
 def _error_lines(answer: Answer) -> Iterator[str]:
     error = answer.forecast.recipe_error
+    if answer.max_error and not error:
+        yield "The target has no true recipe in these liquids, so --max-error does not apply."
     if answer.max_error and error and error.median > answer.max_error:
         yield f"The error to expect, {digits.share(error.median)}, is above the {answer.max_error:g} that will do."
 
@@ -195,12 +197,15 @@ def _queue(targets: dict[str, Forecast]) -> str:
 
 
 def _channel_advice(answer: Answer) -> str:
-    if (channels := answer.channels) is None or channels.of == 1:
+    if (channels := answer.channels) is None:
+        return "To learn which channels will do, calibrate the twin or fix its array with twin.array_seed."
+    if channels.of == 1:
         return ""
     if (fewer := channels.forecast) is None:
         if not answer.told_apart:
             return f"Keep all {channels.of} channels: even together they do not single out a recipe."
-        goal = f"at {answer.max_error:g}" if answer.max_error else f"within {ALLOWED_GROWTH:g} times this"
+        stated = answer.forecast.recipe_error and answer.max_error
+        goal = f"of {stated:g}" if stated else f"within {ALLOWED_GROWTH:g} times this"
         return f"Keep all {channels.of} channels: no smaller set was shown to end the same way with an error {goal}."
     error = f"an error of {digits.share(fewer.recipe_error.median)} in " if fewer.recipe_error else ""
     return (

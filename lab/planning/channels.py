@@ -37,12 +37,11 @@ def fewest_channels(
     """A linearised response knows no model error and no folds, so a set counts only once runs bear it out."""
     if whole.confusable or (whole.unique or 0) < 0.5:
         return Channels(list(names), len(names), None)
-    growth = max_error / whole.recipe_error.median if max_error and whole.recipe_error else ALLOWED_GROWTH
+    error = whole.recipe_error.median if whole.recipe_error else 0.0
+    growth = max_error / error if max_error and error else ALLOWED_GROWTH
     # Runs also have errors that no channel lessens, as those of the pumps. They leave room for more noise.
     least = information.error(range(len(names)))
-    usual = min(
-        max(whole.recipe_error.median if whole.recipe_error else 0.0, least), MOST_OTHER_ERROR * least
-    )
+    usual = min(max(error, least), MOST_OTHER_ERROR * least)
     allowed_variance = least**2 + (growth**2 - 1) * usual**2
     sets = information.best_sets(min(len(names) - 1, MOST_CHANNELS))
     sets = [chosen for chosen in sets if information.error(chosen) ** 2 <= allowed_variance]

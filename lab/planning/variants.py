@@ -98,7 +98,11 @@ def rehearsal_of(scenario: Scenario) -> Rehearsal:
     if real and "pump_error_ul" not in twin.model_fields_set:
         stated_ul = 1000 * max(scenario.pump_size(name).error_ml for name in real)
         twin = twin.model_copy(update={"pump_error_ul": stated_ul})
-    changed = _with_targets(scenario, blends).model_copy(update={"search": search, "twin": twin})
+    # A recorded target has no vial on the selector, but its stand-in needs one.
+    vials, selector = 1 + len(blends) + len(search.known_blends), scenario.selector
+    selector = selector and selector.model_copy(update={"positions": max(selector.positions, vials)})
+    changes = {"search": search, "twin": twin, "selector": selector}
+    changed = _with_targets(scenario, blends).model_copy(update=changes)
     return Rehearsal(changed, tuple(name for name, blend in blends.items() if not blend))
 
 

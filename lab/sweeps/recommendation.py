@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from aromatwin.common.statistics import FEWEST_DIFFERENCES, Interval
+from aromatwin.common.statistics import FEWEST_DIFFERENCES
 from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
 from aromatwin.lab.sweeps.plan import Sweep
 from aromatwin.lab.sweeps.ranking import Rank, is_settled, obstacle
@@ -43,7 +43,7 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
         return Recommendation("No setting can be chosen", reason, None)
     if first.unmet:
         grounds = (
-            f"The sweep requires {requirements_text(sweep)}. The nearest is {best.setting.label}, with "
+            f"The sweep requires {_requirements_text(sweep)}. The nearest is {best.setting.label}, with "
             f"{_figures(best, first.unmet)}. Try other values, or ease the limits under [require]."
         )
         return Recommendation("No setting passes", grounds, None)
@@ -52,13 +52,7 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
     doubts = list(_doubts_of_passing(sweep, first))
     if failing := list(_better_but_failing(sweep, ranking)):
         doubts.append(f"Take care, since a better specification fails: {_named(failing)}.")
-    grounds = " ".join(
-        [
-            *_merits(sweep, ranking),
-            *doubts,
-            *_comparisons(sweep, ranking, rivals),
-        ]
-    )
+    grounds = " ".join([*_merits(sweep, ranking), *doubts, *_comparisons(sweep, ranking, rivals)])
     if sweep.units < FEWEST_DIFFERENCES and (rivals or doubts):
         advice = f"Too few {sweep.unit}s to tell. So far the best is {best.setting.label}"
     elif any(ranked.verdict == "tied" for ranked in rivals):
@@ -70,7 +64,7 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
     return Recommendation(advice, grounds, best, not rivals, not doubts)
 
 
-def requirements_text(sweep: Sweep) -> str:
+def _requirements_text(sweep: Sweep) -> str:
     return " and ".join(
         f"success in at least {100 * limit:g} % of runs"
         if name == "success"
@@ -95,7 +89,7 @@ def _merits(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[str]:
     by, best = sweep.file.choose_by, ranking[0].summary
     passing = sum(not ranked.unmet for ranked in ranking)
     if sweep.requirements:
-        yield f"The sweep requires {requirements_text(sweep)}, which {passing} of {len(ranking)} settings meet."
+        yield f"The sweep requires {_requirements_text(sweep)}, which {passing} of {len(ranking)} settings meet."
     if sweep.prefer:
         wishes = ", then ".join(f"the {way}est {key}" for key, way in sweep.prefer.items())
         yield f"Of those, it has {wishes}. It gives {_figures(best, list(sweep.requirements))}."
@@ -135,10 +129,9 @@ def _comparisons(sweep: Sweep, ranking: Sequence[Rank], rivals: Sequence[Rank]) 
     if tied := [ranked for ranked in rivals if ranked.verdict == "tied"]:
         yield f"It ties with {_named(tied)}."
     if close := [ranked for ranked in rivals if ranked.verdict == "not told apart"]:
-        gap: Interval = close[0].behind
-        yield f"Its lead may be chance over {_named(close)}." + _enough(
-            sweep, gap.high - gap.value, gap.value
-        )
+        gap = close[0].behind
+        enough = _enough(sweep, gap.high - gap.value, gap.value)
+        yield f"Its lead may be chance over {_named(close)}.{enough}"
     if near := [ranked for ranked in rivals if ranked.unmet]:
         yield f"With more {sweep.unit}s, one that now fails might pass and do better: {_named(near)}."
     if not rivals and ranking[1].verdict == "worse":

@@ -73,6 +73,15 @@ def test_a_real_rig_opens_no_device_and_its_unknown_target_has_stand_ins(monkeyp
     assert "readings_from" in answer.notes[1]
 
 
+def test_a_recorded_targets_stand_in_finds_room_on_a_full_selector():
+    changes = {
+        "selector.positions": 2,
+        "search.known_blends": [{"ipa": 1}],
+        "target": {"recording": "wine.csv"},
+    }
+    assert planned(changes).forecast.outcome == "matched"
+
+
 def test_a_pipette_rig_is_foretold_with_a_mixed_pot():
     by_hand = {"driver": "manual"}
     devices = {"pumps": dict.fromkeys(REAL["pumps"], by_hand), "drain": by_hand, "sensor": REAL["sensor"]}
