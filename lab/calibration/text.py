@@ -6,10 +6,10 @@ import numpy as np
 import tomli_w
 
 from aromatwin.lab.scenario.model import ProtocolSection
+from aromatwin.recordings.phrases import listed
 from aromatwin.twin.calibration import rounded
 from aromatwin.twin.fitting.calibrate import Calibrated
 from aromatwin.twin.fitting.holdout import typical
-from aromatwin.twin.fitting.undetermined import listed
 from aromatwin.twin.settings import MADE_UP_KEYS
 
 TITLES = {

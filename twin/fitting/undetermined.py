@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from aromatwin.recordings.phrases import listed
 from aromatwin.twin.fitting.blends import has_repeats
 from aromatwin.twin.fitting.channel import split
 from aromatwin.twin.fitting.curves import Curves
@@ -91,13 +92,8 @@ def outliers(sensor: SensorFit, measurements: Sequence[Measurement]) -> list[str
     return [each.label for each, size in zip(measurements, sizes, strict=True) if size > limit]
 
 
-def listed(names: Sequence[str]) -> str:
-    shown = [*names[:7], f"{len(names) - 7} more"] if len(names) > 8 else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
-def _tied(shown: Headspaces, vapours: Sequence[str]) -> list[str]:
+def _tied(gas: Headspaces, vapours: Sequence[str]) -> list[str]:
     """Vapours whose levels, over all the readings, follow from those of the others."""
-    unit = shown.levels / np.linalg.norm(shown.levels, axis=0)
+    unit = gas.levels / np.linalg.norm(gas.levels, axis=0)
     own = 1 / np.sqrt(np.diag(np.linalg.inv(unit.T @ unit + 1e-12 * np.eye(len(vapours)))))
     return [vapour for vapour, share in zip(vapours, own, strict=True) if share < COLLINEAR]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from aromatwin.common.arrays import Array
+from aromatwin.recordings.phrases import listed
 from aromatwin.twin import draws
 from aromatwin.twin.fitting.blends import MIN_REPEATS, blend_means, repeats
 from aromatwin.twin.fitting.holdout import HeldOutError
 from aromatwin.twin.fitting.source import Measurement
-from aromatwin.twin.fitting.undetermined import listed
 
 USEFUL, FAIR, GOOD, AS_GOOD_AS_EXACT = 0.3, 0.6, 0.75, 0.98
 """Shares of the variance between readings that predictions of held-out blends explain.
@@ -61,6 +61,10 @@ class Evidence:
     def misfit(self) -> float:
         """The held-out error over the repeatability, with the features weighed as in `explained`."""
         return float(np.sqrt((1 - self.explained) / max(1 - self.explainable, 1e-12)))
+
+    @property
+    def too_few_blends(self) -> bool:
+        return self.blends < 2 * self.vapours + 2
 
     @property
     def enough_blends(self) -> int:
@@ -120,12 +124,15 @@ def _chance(features: Array, levels: Array, blends: NDArray[np.intp]) -> float:
 
 def judge(evidence: Evidence) -> Verdict:
     if reason := _why_reject(evidence):
-        return Verdict("reject", reason, tuple(_after_rejection(evidence)))
+        few = f" {evidence.blends} blends may be too few to fit {evidence.vapours} vapours and check the fit."
+        return Verdict("reject", reason + few * evidence.too_few_blends, tuple(_after_rejection(evidence)))
     explains = f"On blends left out of its fit, {_explains(evidence)}"
     if doubt := _why_caution(evidence):
         return Verdict("caution", f"{explains}, {doubt}.", tuple(_to_improve(evidence)))
     if evidence.repeats >= MIN_REPEATS:
         explains += f", where the scatter of repeats allows about {_percent(evidence.explainable)}"
+    if evidence.too_few_blends:
+        explains += f". With only {evidence.blends} blends, that holds for blends like them alone"
     enough = "Nothing more is needed. Calibrate again after a change to the sensor or the flows."
     return Verdict("trust", f"{explains}.", tuple(_to_add(evidence)) or (enough,))
 
@@ -164,7 +171,7 @@ def _why_caution(evidence: Evidence) -> str | None:
 
 def _after_rejection(evidence: Evidence) -> Iterator[str]:
     yield from _outliers(evidence)
-    if evidence.blends < 2 * evidence.vapours + 2:
+    if evidence.too_few_blends:
         yield _more_blends(evidence)
     yield "Check that each row's blend is that of its recording, and that the carrier gas reached the sensor."
     yield (
