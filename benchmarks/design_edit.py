@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from aromatwin.design import facts
-from aromatwin.design.editing import edit
+from aromatwin.design.editing.search import edit
 from aromatwin.design.formula_tables import typed_formula
 from aromatwin.design.materials import Materials
 from aromatwin.design.structures import summarise

@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression, Ridge
 
-from aromatwin.design import potency
-from aromatwin.design.formula_training import train_nose
-from aromatwin.design.headspace import blends_of
+from aromatwin.design.smell import potency
+from aromatwin.design.smell.headspace import blends_of
+from aromatwin.design.smell.training import train_nose
 from aromatwin.lab.designing.home import open_model, open_store
 
 FOLDS = 10

@@ -13,8 +13,8 @@ from itertools import permutations
 import numpy as np
 from design_edit import judges_of
 
-from aromatwin.design.formula_training import train_nose
-from aromatwin.design.headspace import blends_of
+from aromatwin.design.smell.headspace import blends_of
+from aromatwin.design.smell.training import train_nose
 from aromatwin.lab.designing.home import open_model, open_store
 
 FOLDS, LEAST_RISE, MOST_RISE = 3, 0.25, 0.5

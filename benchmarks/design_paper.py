@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from aromatwin.design.evaluation import evaluate
-from aromatwin.design.paper_model import paper_input
+from aromatwin.design.paper.model import paper_input
 from aromatwin.lab.designing.home import open_store
 
 

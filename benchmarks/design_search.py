@@ -14,8 +14,8 @@ from design_common import random_recipe
 
 from aromatwin.design.evaluation import extra_trees
 from aromatwin.design.library import Library
-from aromatwin.design.paper_model import IN_RANGE, train_paper
-from aromatwin.design.paper_search import paper_search
+from aromatwin.design.paper.model import IN_RANGE, train_paper
+from aromatwin.design.paper.search import paper_search
 from aromatwin.design.search import HOLD, search
 from aromatwin.design.spectra import normalised
 from aromatwin.design.targets import DescriptorTarget

@@ -11,14 +11,14 @@ from aromatwin.common.digits import fixed
 from aromatwin.common.text import columns
 from aromatwin.design import facts
 from aromatwin.design.formulas import Formula, Material, restrictions
-from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.library import Library
 from aromatwin.design.models import Model, Scale, formula_model
 from aromatwin.design.recipes import Recipe, Responses
+from aromatwin.design.regression import MIN_SAMPLES
 from aromatwin.design.samples import RECIPE_FORMAT, Sample
+from aromatwin.design.smell.impressions import FormulaModel
 from aromatwin.design.spectra import Array
 from aromatwin.design.targets import PROFILE, Design, Goal
-from aromatwin.design.teacher import MIN_SAMPLES
 
 if TYPE_CHECKING:
     from aromatwin.design.decomposition import Decomposition

@@ -9,7 +9,7 @@ from aromatwin.common.errors import UserError
 from aromatwin.design.library import Library
 from aromatwin.design.models import Model
 from aromatwin.design.panel import Panel
-from aromatwin.design.paper_ridge import paper_ridge
+from aromatwin.design.paper.ridge import paper_ridge
 from aromatwin.design.spectra import Array, Indices, Progress, quietly
 from aromatwin.design.training import train_default
 
@@ -108,7 +108,7 @@ def _guesser(name: str, library: Library, seed: int) -> Callable[[Panel, list[st
         case "default-known":
             return lambda panel, _, spectra: asked(train_default(library, panel, seed), spectra)
         case "paper":
-            from aromatwin.design.paper_model import pretrain_encoder, train_paper
+            from aromatwin.design.paper.model import pretrain_encoder, train_paper
 
             # The spectral autoencoder sees no rating, so one serves every fold, as in the paper.
             autoencoder = pretrain_encoder(library, seed)

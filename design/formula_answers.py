@@ -18,7 +18,7 @@ from aromatwin.design.spectra import Array
 from aromatwin.design.targets import PROFILE
 
 if TYPE_CHECKING:
-    from aromatwin.design.editing import Edit
+    from aromatwin.design.editing.search import Edit
     from aromatwin.design.recipes import Responses
 
 _SHOWN_WORDS, _SHOWN_PARTS = 10, 8

@@ -6,8 +6,8 @@ import numpy as np
 
 from aromatwin.common.errors import UserError
 from aromatwin.design import archive
-from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.models import KernelModel, Model, Scale
+from aromatwin.design.smell.impressions import FormulaModel
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -33,7 +33,7 @@ def load_model(path: Path) -> Model:
                 profile_weights=arrays.get("profile_weights"),
             )
         try:
-            from aromatwin.design.paper_model import PaperModel
+            from aromatwin.design.paper.model import PaperModel
         except ModuleNotFoundError:
             raise UserError(
                 f'{path} is a paper model, which needs torch. In the aromatwin folder, run: pip install ".[design]"'

@@ -7,10 +7,10 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from aromatwin.design import archive
-from aromatwin.design.evidence import Ratings
-from aromatwin.design.impressions import TOP_RATING, FormulaModel
 from aromatwin.design.kernel import kernel, views
 from aromatwin.design.panel import Panel
+from aromatwin.design.smell.evidence import Ratings
+from aromatwin.design.smell.impressions import TOP_RATING, FormulaModel
 from aromatwin.design.spectra import Array
 
 

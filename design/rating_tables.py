@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from aromatwin.common.errors import UserError
-from aromatwin.design.evidence import Ratings
 from aromatwin.design.formula_tables import typed_formula
 from aromatwin.design.formulas import Formula, Material, formula_of
 from aromatwin.design.materials import Materials, parse_dilution
+from aromatwin.design.smell.evidence import Ratings
 from aromatwin.design.tables import Rows, column_named, heading, identifiers, names_materials
 from aromatwin.recordings.read import read_table
 from aromatwin.recordings.table import Table

@@ -1,4 +1,4 @@
-"""From a wish to a short recipe, by spectra alone. `editing` does the same for a formula, by potency.
+"""From a wish to a short recipe, by spectra alone. `editing.search` does the same for a formula, by potency.
 
 The search is over recipes, so every point of it can be mixed. It alternates between choosing ingredients on a
 linear picture of the model, taken around the present blend, and tuning their shares on the model itself.

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from aromatwin.design import archive
-from aromatwin.design.evidence import MoleculeValues, PanelData, Ratings
 from aromatwin.design.formulas import Formula, Material
 from aromatwin.design.library import Library, Molecule
 from aromatwin.design.panel import Panel
+from aromatwin.design.smell.evidence import MoleculeValues, PanelData, Ratings
 
 _RATINGS = ("mixtures", "dilutions")
 _MEASURED = ("curves", "thresholds", "boiling_points")

@@ -14,8 +14,8 @@ from aromatwin.design.formulas import Material
 from aromatwin.design.library import Library, Molecule
 from aromatwin.design.models import Scale
 from aromatwin.design.recipes import Recipe
+from aromatwin.design.smell.words import profile_word
 from aromatwin.design.spectra import Array
-from aromatwin.design.words import profile_word
 
 PROFILE = "profile."
 MAX_INGREDIENTS, MIN_SHARE = 10, 0.01

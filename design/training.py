@@ -11,18 +11,18 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from aromatwin.common.errors import UserError
-from aromatwin.design.catalogue import build_catalogue
-from aromatwin.design.evidence import PanelData, Ratings
-from aromatwin.design.formula_training import train_nose, train_scorer
 from aromatwin.design.formulas import Material, formula_of
-from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.kernel import kernel, views
 from aromatwin.design.library import Library, Molecule
 from aromatwin.design.models import KernelModel, Scale
 from aromatwin.design.panel import Panel
+from aromatwin.design.regression import MIN_SAMPLES, error_line, fit_ratings, squared_distances
+from aromatwin.design.smell.catalogue import build_catalogue
+from aromatwin.design.smell.evidence import PanelData, Ratings
+from aromatwin.design.smell.impressions import FormulaModel
+from aromatwin.design.smell.training import train_nose, train_scorer
 from aromatwin.design.spectra import MZ, Array, Indices, Progress, quietly
 from aromatwin.design.structures import describe, outline
-from aromatwin.design.teacher import MIN_SAMPLES, error_line, teach
 
 MAX_RECORDS = 6_000
 """Solving takes memory as the square of this. The rated molecules' records come first."""
@@ -123,11 +123,12 @@ def train_default(
     first = np.argsort(owners, kind="stable")[:MAX_RECORDS]
     spectra, owners = spectra[first], owners[first]
     progress(1, 10)
-    lesson = teach(_structure_features(molecules, spectra, owners), panel.scores)
+    alike = _structure_kernel(_structure_features(molecules, spectra, owners), len(panel.keys)) + 1
+    by_structure = fit_ratings(alike[: len(panel.keys)], panel.scores)
     progress(6, 10)
 
     scale = Scale.of(panel)
-    scores = lesson.scores[owners] - scale.mean
+    scores = (alike @ by_structure.weights + by_structure.mean)[owners] - scale.mean
     targets = scores
     if formulas:
         nose = formulas.nose
@@ -143,7 +144,7 @@ def train_default(
     weights, profile_weights = np.split(solved, [scores.shape[1]], axis=1)
     progress(9, 10)
 
-    errors, variance = error_line(lesson.left_out, panel.scores)
+    errors, variance = error_line(by_structure.left_out, panel.scores)
     novelty_cost = _novelty_variance(spectra, scores, owners, len(panel.keys)) / variance
     progress(10, 10)
     return KernelModel(
@@ -186,6 +187,22 @@ def _structure_features(molecules: Sequence[Molecule], spectra: Array, owners: I
     features[~known] = mean
     features[owners[~taught]] += kernel(views(spectra[~taught]), references) @ weights
     return np.split(features, np.cumsum([block.shape[1] for block in described[:-1]]), axis=1)
+
+
+def _structure_kernel(features: Sequence[Array], count: int) -> Array:
+    """Tanimoto similarity of each fingerprint, and an exponential kernel on the descriptors.
+
+    The columns are the first `count` molecules, which are the rated ones.
+    """
+    *fingerprints, descriptors = features
+    total = np.zeros((len(descriptors), count))
+    for block in fingerprints:
+        shared, own = block @ block[:count].T, (block**2).sum(axis=1)
+        total += shared / np.maximum(own[:, None] + own[:count] - shared, 1e-9)
+    scaled = ((descriptors - descriptors.mean(axis=0)) / (descriptors.std(axis=0) + 1e-4)).clip(-4, 4)
+    squares = squared_distances(scaled.astype(float), scaled[:count].astype(float))
+    total += 2 * np.exp(-np.sqrt(squares / max(squares[:count].mean(), 1e-9)))
+    return total / (len(fingerprints) + 2)
 
 
 def _solve(references: Sequence[Array], targets: Array) -> Array:

@@ -35,7 +35,7 @@ def fetch(
     from aromatwin.common.errors import require_extra
 
     require_extra("design", "rdkit", "chemicals")
-    from aromatwin.design.fetching import fetch_data
+    from aromatwin.design.public_data.fetching import fetch_data
     from aromatwin.lab.designing.home import store_path
 
     answer = fetch_data(store_path(), folder, mirror, warn, progress)

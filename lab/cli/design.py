@@ -245,7 +245,7 @@ def paper(
     require_extra("design", "torch", "rdkit")
     require_new(out)
     from aromatwin.design.answers import evaluated
-    from aromatwin.design.paper_experiments import redo_experiments
+    from aromatwin.design.paper.experiments import redo_experiments
     from aromatwin.lab.designing.home import open_store
     from aromatwin.lab.pages.paper_experiments import write_experiments
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from aromatwin.common.errors import UserError, require_extra, require_new
 from aromatwin.design import answers, formula_answers, samples, tables
 from aromatwin.design.answers import Answer
-from aromatwin.design.evidence import Ratings
 from aromatwin.design.formula_tables import formulas_in
 from aromatwin.design.formulas import Formula
 from aromatwin.design.library import Library, Molecule
@@ -17,6 +16,7 @@ from aromatwin.design.models import Model, formula_model
 from aromatwin.design.panel import Panel
 from aromatwin.design.recipes import EQUAL, Responses
 from aromatwin.design.samples import Sample
+from aromatwin.design.smell.evidence import Ratings
 from aromatwin.design.spectra import Progress
 from aromatwin.design.store import Store
 from aromatwin.design.targets import PROFILE, Limits, Supply, parse_targets
@@ -101,7 +101,7 @@ def train(
 ) -> Answer:
     ratings: Panel | Ratings
     if kind == "paper":
-        from aromatwin.design.paper_model import train_paper
+        from aromatwin.design.paper.model import train_paper
 
         library, ratings = inputs.single_molecules(path)
         model: Model = train_paper(library, ratings, seed, report)
@@ -138,7 +138,7 @@ def search(
     by_spectra |= bool(base and not (base.formula and base.formula.has_structures))
     needs_formula = limits.are_for_formulas or any(one.descriptor.startswith(PROFILE) for one in targets)
     if formulas and method != "paper" and (needs_formula or not by_spectra):
-        from aromatwin.design.editing import edit
+        from aromatwin.design.editing.search import edit
 
         formula, notes = _as_formula(base, library) if base else (None, [])
         found = edit(formulas, library, targets, formula, limits)
@@ -147,8 +147,8 @@ def search(
     start = None if base is None else base.formula.recipe(responses) if base.formula else base.measured
     if method == "paper":
         require_extra("design", "torch")
-        from aromatwin.design.paper_model import PaperModel
-        from aromatwin.design.paper_search import paper_search
+        from aromatwin.design.paper.model import PaperModel
+        from aromatwin.design.paper.search import paper_search
 
         if not isinstance(model, PaperModel):
             raise UserError("The paper's method searches the features of its own network. Use --model paper.")

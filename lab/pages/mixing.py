@@ -90,7 +90,8 @@ def _how(bottle: Bottle, amount: Callable[[float], str], text: Callable[[str], s
     """`amount` writes what each mL of the stock takes, and `text` a name."""
     solvent, sentences = str(text(bottle.solvent.name)), list[str]()
     for per_ml, unit in bottle.steps:
-        verb, what = ("then dilute", "that") if sentences else ("dissolve", str(text(bottle.name)))
+        verb = "then dilute" if sentences else "dissolve" if unit == "g" else "dilute"
+        what = "that" if sentences else str(text(bottle.name))
         sentences.append(
             f"{verb} {amount(per_ml)} {unit} of {what} in {solvent}, and make up to {amount(1)} mL"
         )

@@ -8,8 +8,8 @@ import numpy as np
 
 from aromatwin.common.files import write_text
 from aromatwin.design.evaluation import Evaluation
-from aromatwin.design.paper_experiments import Experiments, FeatureMap
-from aromatwin.design.paper_ridge import IN_RANGE
+from aromatwin.design.paper.experiments import Experiments, FeatureMap
+from aromatwin.design.paper.ridge import IN_RANGE
 from aromatwin.design.recipes import Recipe
 from aromatwin.design.spectra import MZ
 from aromatwin.lab.pages.charts import GREY, bars, colour, line, points

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aromatwin.common.errors import UserError
-from aromatwin.design.editing import edit
+from aromatwin.design.editing.search import edit
 from aromatwin.design.formula_tables import typed_formula
 from aromatwin.design.materials import Materials
 from aromatwin.design.targets import Limits, Supply, parse_targets

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.optimize import check_grad
 
-from aromatwin.design import mixture_training
-from aromatwin.design.evidence import Ratings
 from aromatwin.design.formula_tables import typed_formula
-from aromatwin.design.formula_training import train_scorer
-from aromatwin.design.headspace import Blends, blends_of
-from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.materials import Materials
-from aromatwin.design.words import profile_word
+from aromatwin.design.smell import mixture_training
+from aromatwin.design.smell.evidence import Ratings
+from aromatwin.design.smell.headspace import Blends, blends_of
+from aromatwin.design.smell.impressions import FormulaModel
+from aromatwin.design.smell.training import train_scorer
+from aromatwin.design.smell.words import profile_word
 from support.odorants import FAMILY, RATED, SMILES, log_threshold_ppm, profile
 
 

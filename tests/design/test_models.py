@@ -11,8 +11,7 @@ from support.odorants import FAMILY, RATED, SCORES, SMILES
 
 pytest.importorskip("rdkit")
 from aromatwin.design.evaluation import evaluate
-from aromatwin.design.structures import describe
-from aromatwin.design.teacher import teach
+from aromatwin.design.regression import fit_ratings, squared_distances
 from aromatwin.design.training import train_default
 
 UNRATED = [name for name in SMILES if name not in RATED and name[-1].isdigit()]
@@ -48,11 +47,13 @@ def test_rated_samples_need_no_structure(store):
     assert train_default(library, store.panel).predict(spectra)[:, 3].mean() > 25
 
 
-def test_the_teacher_s_leave_one_out_is_not_its_fit():
-    noise = np.random.default_rng(0).normal(size=(len(SMILES), 3))
-    lesson = teach(describe(list(SMILES.values())), noise)
-    assert np.corrcoef(lesson.scores.ravel(), noise.ravel())[0, 1] > 0.4
-    assert np.corrcoef(lesson.left_out.ravel(), noise.ravel())[0, 1] < 0.15
+def test_the_regression_s_leave_one_out_is_not_its_fit():
+    random = np.random.default_rng(0)
+    noise, points = random.normal(size=(2, 100, 3))
+    gram = np.exp(-4 * squared_distances(points, points))
+    fit = fit_ratings(gram, noise)
+    assert np.corrcoef((gram @ fit.weights).ravel(), noise.ravel())[0, 1] > 0.4
+    assert np.corrcoef(fit.left_out.ravel(), noise.ravel())[0, 1] < 0.15
 
 
 def test_cross_validation_agrees_with_the_definitions(store):

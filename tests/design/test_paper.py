@@ -11,8 +11,8 @@ from aromatwin.design.targets import DescriptorTarget
 from support.odorants import quicken_paper
 
 torch = pytest.importorskip("torch")
-from aromatwin.design.paper_model import PaperModel, paper_input, train_paper  # noqa: E402
-from aromatwin.design.paper_search import paper_search, recover  # noqa: E402
+from aromatwin.design.paper.model import PaperModel, paper_input, train_paper  # noqa: E402
+from aromatwin.design.paper.search import paper_search, recover  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_it_learns_and_is_stored_without_loss(paper, store, tmp_path):
 
 
 def test_a_spectrum_is_recovered_from_its_features(paper, library, monkeypatch):
-    monkeypatch.setattr("aromatwin.design.paper_search.RECOVERY_STEPS", 100_000)
+    monkeypatch.setattr("aromatwin.design.paper.search.RECOVERY_STEPS", 100_000)
     start, goal = paper_input(library.spectra_of(map(library.find, ["citral", "thiol 4"])))
     before = float(((paper.encoder(start) - paper.encoder(goal)) ** 2).sum())
     spectrum, error = recover(paper, paper.encoder(goal), start.numpy())
@@ -55,7 +55,7 @@ def test_a_spectrum_is_recovered_from_its_features(paper, library, monkeypatch):
 
 
 def test_the_descent_reaches_a_wish_and_the_recipe_is_scored_afresh(paper, library, monkeypatch):
-    monkeypatch.setattr("aromatwin.design.paper_search.DESCENT_STEPS", 2_000)
+    monkeypatch.setattr("aromatwin.design.paper.search.DESCENT_STEPS", 2_000)
     design = paper_search(
         paper, library, [DescriptorTarget("garlic", 25, False)], blend(library, APPLE), hold=0
     )

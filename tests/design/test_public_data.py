@@ -3,19 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aromatwin.design import facts, upstream
+from aromatwin.design import facts
 from aromatwin.design.decomposition import decompose
 from aromatwin.design.formula_tables import typed_formula
-from aromatwin.design.headspace import blends_of
 from aromatwin.design.materials import Materials
+from aromatwin.design.public_data import upstream
 from aromatwin.design.recipes import APPLE, blend
+from aromatwin.design.smell.headspace import blends_of
 from aromatwin.design.spectra import MZ
 
 
 @pytest.fixture(scope="module")
 def public(shared_data):
     pytest.importorskip("rdkit")
-    from aromatwin.design.building import build_store
+    from aromatwin.design.public_data.building import build_store
 
     return build_store(shared_data).store
 
@@ -63,8 +64,8 @@ def test_the_default_model_beats_extra_trees_on_a_withheld_quarter(public):
 @pytest.fixture(scope="module")
 def nose_and_withheld(public):
     """Trained without every fifth mixture."""
-    from aromatwin.design.catalogue import build_catalogue
-    from aromatwin.design.formula_training import train_nose
+    from aromatwin.design.smell.catalogue import build_catalogue
+    from aromatwin.design.smell.training import train_nose
 
     evidence, ratings = public.evidence, public.evidence.mixtures
     tested = np.flatnonzero([len(formula.materials) > 1 for formula in ratings.formulas])[::5]

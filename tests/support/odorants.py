@@ -264,8 +264,8 @@ def rating(name):
 @cache
 def prepared(root):
     """A folder for AROMATWIN_HOME, with the store and the default model. `root` is the session's own folder."""
-    from aromatwin.design.building import build_store
     from aromatwin.design.model_files import save_model
+    from aromatwin.design.public_data.building import build_store
     from aromatwin.design.store import save_store
     from aromatwin.design.training import train_model
 
@@ -276,9 +276,9 @@ def prepared(root):
 
 
 def quicken_paper(monkeypatch):
-    from aromatwin.design import paper_model, paper_search
+    from aromatwin.design.paper import model, search
 
-    monkeypatch.setattr(paper_model, "MIXTURES", 10_000)
-    monkeypatch.setattr(paper_model, "UPDATES", 150)
-    monkeypatch.setattr(paper_search, "DESCENT_STEPS", 400)
-    monkeypatch.setattr(paper_search, "RECOVERY_STEPS", 15_000)
+    monkeypatch.setattr(model, "MIXTURES", 10_000)
+    monkeypatch.setattr(model, "UPDATES", 150)
+    monkeypatch.setattr(search, "DESCENT_STEPS", 400)
+    monkeypatch.setattr(search, "RECOVERY_STEPS", 15_000)

@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from aromatwin.design import upstream
+from aromatwin.design.public_data import upstream
 from support.odorants import RATED, SMILES, write_upstream
 
 

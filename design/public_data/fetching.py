@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from aromatwin.common.errors import UserError
-from aromatwin.design import upstream
 from aromatwin.design.answers import Answer
-from aromatwin.design.building import Built, build_store
 from aromatwin.design.materials import Warn
+from aromatwin.design.public_data import upstream
+from aromatwin.design.public_data.building import Built, build_store
 from aromatwin.design.spectra import Progress
 from aromatwin.design.store import save_store
 

@@ -1,6 +1,6 @@
 """Editing a formula towards a wish, as a flavourist would: a few changes, each of which has to earn its place.
 
-Each round tries every allowed material at several doses, and every material of the base raised and lowered.
+Each round tries every material that suits the wish at several doses, and every material of the base raised and lowered.
 The most promising trials are tuned, and the best is kept if it gains more than a change costs.
 """
 
@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aromatwin.design.edit_choice import MOST_ADDED
-from aromatwin.design.edit_problem import Draft, Problem
-from aromatwin.design.edit_setup import set_up
+from aromatwin.design.editing.choice import MOST_ADDED
+from aromatwin.design.editing.problem import Draft, Problem
+from aromatwin.design.editing.setup import set_up
 from aromatwin.design.formulas import Formula, Material, formula_of
-from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.library import Library
 from aromatwin.design.models import Scale
+from aromatwin.design.smell.impressions import FormulaModel
 from aromatwin.design.spectra import Array
 from aromatwin.design.targets import MAX_INGREDIENTS, DescriptorTarget, Goal, Limits
 
@@ -71,12 +71,11 @@ def edit(
     if problem.wishes_on_strength and base:
         # Notes fade as a formula is weakened. That was asked for, so nothing is added to make up for it.
         problem = replace(problem, held=problem.values(draft, draft.shares[None])[0])
-    asked_for = len(draft.materials)
-    # Solvent alone makes a formula weaker or stronger.
-    only_strength = problem.wishes_on_strength and problem.goal.wished.sum() == 1
-    for _ in range(
-        MAX_INGREDIENTS if base is None else 0 if only_strength and len(draft.materials) else MOST_CHANGES
-    ):
+    first_added = len(draft.materials)
+    rounds = MOST_CHANGES if base else MAX_INGREDIENTS
+    if base and first_added and problem.wishes_on_strength and problem.goal.wished.sum() == 1:
+        rounds = 0  # solvent alone makes a formula weaker or stronger
+    for _ in range(rounds):
         cost = problem.cost(draft, draft.shares[None])[0] if len(draft.materials) else np.inf
         trials = [*_additions(problem, draft), *_adjustments(problem, draft)]
         trials = sorted(trials, key=lambda trial: trial[0])[:_TUNED]
@@ -86,8 +85,7 @@ def edit(
         if least >= cost:
             break
         draft = best
-    draft = _pruned(problem, draft, asked_for)
-    draft = problem.filled(draft)
+    draft = problem.filled(_pruned(problem, draft, first_added))
     materials = [problem.materials[place] for place in draft.materials.tolist()]
     price = draft.shares @ problem.prices[draft.materials]
     return Edit(

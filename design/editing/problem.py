@@ -8,9 +8,9 @@ import numpy as np
 from aromatwin.common.arrays import Mask
 from aromatwin.common.errors import UserError
 from aromatwin.design.formulas import Material
-from aromatwin.design.headspace import Blends
-from aromatwin.design.impressions import Palette
 from aromatwin.design.models import Scale
+from aromatwin.design.smell.headspace import Blends
+from aromatwin.design.smell.impressions import Palette
 from aromatwin.design.spectra import Array, Indices
 from aromatwin.design.targets import Goal
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from aromatwin.common.arrays import Mask
-from aromatwin.design.catalogue import StructureFeatures
-from aromatwin.design.headspace import Blends
 from aromatwin.design.library import Molecule
+from aromatwin.design.regression import squared_distances
+from aromatwin.design.smell.catalogue import StructureFeatures
+from aromatwin.design.smell.headspace import Blends
 from aromatwin.design.spectra import Array
-from aromatwin.design.teacher import squared_distances
 
 OVERALL = ("intensity", "pleasantness")
 """Rated beside the profile's words, on a scale of their own."""

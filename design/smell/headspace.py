@@ -14,9 +14,9 @@ from scipy.sparse import csr_array
 from aromatwin.chemistry.lookup import USUAL_G_PER_ML
 from aromatwin.common.arrays import Mask
 from aromatwin.design import facts
-from aromatwin.design.catalogue import StructureFeatures
 from aromatwin.design.formulas import Formula
 from aromatwin.design.library import Molecule
+from aromatwin.design.smell.catalogue import StructureFeatures
 from aromatwin.design.spectra import Array, Indices
 
 _INVOLATILE = -4.0

@@ -21,7 +21,7 @@ from aromatwin.design import archive
 from aromatwin.design.library import Library
 from aromatwin.design.models import Scale
 from aromatwin.design.panel import Panel
-from aromatwin.design.paper_ridge import IN_RANGE
+from aromatwin.design.paper.ridge import IN_RANGE
 from aromatwin.design.spectra import Array, Progress, normalised, quietly
 
 SPECTRAL = (int(IN_RANGE.sum()), 85, 70)

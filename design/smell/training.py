@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from aromatwin.design import facts
-from aromatwin.design.catalogue import Catalogue
-from aromatwin.design.evidence import PanelData, Ratings
-from aromatwin.design.headspace import Volatility, blends_of
-from aromatwin.design.impressions import Nose, Scorer, strengths_of
-from aromatwin.design.mixture_training import train_mixtures
-from aromatwin.design.mixtures import total_strength
-from aromatwin.design.potency import observations, strength_of, train_potency
+from aromatwin.design.regression import error_line, fit_ratings
+from aromatwin.design.smell.catalogue import Catalogue
+from aromatwin.design.smell.evidence import PanelData, Ratings
+from aromatwin.design.smell.headspace import Volatility, blends_of
+from aromatwin.design.smell.impressions import Nose, Scorer, strengths_of
+from aromatwin.design.smell.mixture_training import train_mixtures
+from aromatwin.design.smell.mixtures import total_strength
+from aromatwin.design.smell.potency import observations, strength_of, train_potency
+from aromatwin.design.smell.words import namesakes, profile_word
 from aromatwin.design.spectra import Array
-from aromatwin.design.teacher import error_line, fit_ratings
-from aromatwin.design.words import namesakes, profile_word
 
 _LEVEL, _LEVEL_BY_MOLECULE = 0.2, 0.05
 """The prior variances of how scores change with strength and concentration: for all molecules, and for each."""

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from aromatwin.design import facts, upstream
-from aromatwin.design.evidence import MoleculeValues, PanelData, Ratings
+from aromatwin.design import facts
 from aromatwin.design.formulas import USUAL_SOLVENT, Material, formula_of, solvent_named
 from aromatwin.design.library import Molecule
+from aromatwin.design.public_data import upstream
+from aromatwin.design.public_data.tables import table_of
+from aromatwin.design.smell.evidence import MoleculeValues, PanelData, Ratings
 from aromatwin.design.structures import inchikey_of
-from aromatwin.design.upstream_tables import table_of
 
 _IFRA_WEIGHTS = {"Descriptor 1": 1.0, "Descriptor 2": 0.7, "Descriptor 3": 0.5}
 _RARE_WORD = 8

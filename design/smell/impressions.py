@@ -7,17 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from aromatwin.design import archive
-from aromatwin.design.catalogue import Catalogue, StructureFeatures
 from aromatwin.design.formulas import Formula
-from aromatwin.design.headspace import Blends, Volatility, blends_of
 from aromatwin.design.library import Molecule
-from aromatwin.design.mixtures import OVERALL, Mixtures, Notes, likeness, total_strength
-from aromatwin.design.potency import SLOPE, Potency, intensity_of
+from aromatwin.design.regression import squared_distances
+from aromatwin.design.smell.catalogue import Catalogue, StructureFeatures
+from aromatwin.design.smell.headspace import Blends, Volatility, blends_of
+from aromatwin.design.smell.mixtures import OVERALL, Mixtures, Notes, likeness, total_strength
+from aromatwin.design.smell.potency import ODOURLESS, SLOPE, Potency, intensity_of
 from aromatwin.design.spectra import Array, Indices
-from aromatwin.design.teacher import squared_distances
 
 TOP_RATING = 5.0
-_ODOURLESS = -99.0
 _FULL_INTENSITY = 35.0
 """Below this, which the panels seldom rated, every note fades in proportion."""
 _MODERATE = 1.0
@@ -26,7 +25,7 @@ _DOUBT = 0.7
 
 def strengths_of(volatility: Volatility, potency: Array, blends: Blends) -> Array:
     strengths = potency[blends.places] + SLOPE * volatility.log_concentrations(blends)
-    return np.where(volatility.smells[blends.places] > 0, strengths, _ODOURLESS)
+    return np.where(volatility.smells[blends.places] > 0, strengths, ODOURLESS)
 
 
 @dataclass(frozen=True, eq=False)

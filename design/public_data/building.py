@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from aromatwin.common.errors import UserError
-from aromatwin.design import upstream
-from aromatwin.design.building_evidence import read_evidence
-from aromatwin.design.building_names import read_lists
 from aromatwin.design.formats.entry import RawRecord, identity_of, peaks_of
 from aromatwin.design.formats.text import massbank_entries
 from aromatwin.design.library import Library, Molecule
 from aromatwin.design.panel import Panel
+from aromatwin.design.public_data import upstream
+from aromatwin.design.public_data.evidence_files import read_evidence
+from aromatwin.design.public_data.names import read_lists
+from aromatwin.design.public_data.tables import table_of
 from aromatwin.design.spectra import MZ, Array, Progress, from_peaks, quietly, similarity
 from aromatwin.design.store import Store
 from aromatwin.design.structures import inchikey_of
-from aromatwin.design.upstream_tables import table_of
 
 _DESCRIPTOR_NAMES = {"intensity/strength": "intensity", "valence/pleasantness": "pleasantness"}
 

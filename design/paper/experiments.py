@@ -8,8 +8,8 @@ import numpy as np
 from aromatwin.design.evaluation import Evaluation, evaluate
 from aromatwin.design.library import Library
 from aromatwin.design.panel import Panel
-from aromatwin.design.paper_model import PaperModel, paper_input, train_paper
-from aromatwin.design.paper_search import PaperDesign, descend, paper_search
+from aromatwin.design.paper.model import PaperModel, paper_input, train_paper
+from aromatwin.design.paper.search import PaperDesign, descend, paper_search
 from aromatwin.design.recipes import APPLE, Recipe, blend
 from aromatwin.design.spectra import Array, Progress, quietly
 from aromatwin.design.targets import DescriptorTarget

@@ -14,10 +14,10 @@ from scipy.sparse import csr_array, vstack
 from aromatwin.chemistry.lookup import psat_from_boiling_point
 from aromatwin.chemistry.substances import ATMOSPHERE_PA
 from aromatwin.design import archive
-from aromatwin.design.evidence import MoleculeValues, PanelData
 from aromatwin.design.library import Molecule
+from aromatwin.design.regression import squared_distances
+from aromatwin.design.smell.evidence import MoleculeValues, PanelData
 from aromatwin.design.spectra import Array, Indices, unit_length
-from aromatwin.design.teacher import squared_distances
 
 LITRES_PER_MOLE = 24.45
 """Of air at 25 C."""

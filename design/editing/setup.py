@@ -5,27 +5,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from aromatwin.common.arrays import Mask
 from aromatwin.common.errors import UserError
-from aromatwin.design import edit_choice, facts
-from aromatwin.design.edit_problem import MOST_MOVED, Draft, Problem
+from aromatwin.design import facts
+from aromatwin.design.editing import choice
+from aromatwin.design.editing.problem import MOST_MOVED, Draft, Problem
 from aromatwin.design.formulas import USUAL_SOLVENT, Formula, Material, formula_of
-from aromatwin.design.headspace import blends_of
-from aromatwin.design.impressions import TOP_RATING, FormulaModel
 from aromatwin.design.library import Library, Molecule
-from aromatwin.design.mixtures import OVERALL
 from aromatwin.design.models import Scale
+from aromatwin.design.smell.headspace import blends_of
+from aromatwin.design.smell.impressions import TOP_RATING, FormulaModel
+from aromatwin.design.smell.mixtures import OVERALL
+from aromatwin.design.smell.words import profile_word
 from aromatwin.design.spectra import Array
 from aromatwin.design.targets import MAX_INGREDIENTS, PROFILE, DescriptorTarget, Goal, Limits
-from aromatwin.design.words import profile_word
 
 MAX_MATERIALS = 300
 _LEAST_SHARE = 1e-6
 _WISH, _KIN_WEIGHT, _HOLD = 3.0, 0.4, 1.2
 """The costs of gaining nothing of a wish, of its kin not moving, and of wholly losing the base's character."""
-_HOLD_ALONE = 0.1
-"""With no base there is no character to keep, and the panels' average is only a faint guide."""
-_ALONE = 10
-"""With no base to stand out from, a material may go this many times beyond its ceiling."""
+_HOLD_ALONE, _FOREIGN_ALONE, _CEILING_ALONE = 0.1, 0.4, 10
+"""Factors for a formula from nothing. It has no character to keep, and no base for a potent material to swamp."""
 _MOST_RAISED, _MOST_LOWERED = 10, (3, 5)
 """The factors by which a material of the base may change. It may fall further if a wish is for less of something."""
 
@@ -50,7 +50,7 @@ def set_up(
     at_hand = [*own, *(one.material for one in shelf or ())]
     if shelf is None:
         offered = [
-            Material(one) for one in edit_choice.worth_trying(model, library.flavourings, notes, bool(base))
+            Material(one) for one in choice.worth_trying(model, library.flavourings, notes, bool(base))
         ]
     else:
         offered = [one.material for one in shelf if _has_structures(one.material)]
@@ -69,9 +69,9 @@ def set_up(
     floors, caps, prices = _bounds(materials, base_shares, kept_at, limits)
     # The user's own maximum or floor comes before our rule of thumb.
     is_kept = np.isin(np.arange(len(materials)), list(kept_at.values()))
-    ceilings = np.where(is_kept | (caps < 1), np.inf, [edit_choice.ceiling(one) for one in materials])
+    ceilings = np.where(is_kept | (caps < 1), np.inf, [choice.ceiling(one) for one in materials])
     if not base and limits.max_ingredients is None:
-        caps = np.minimum(caps, np.maximum(_ALONE * ceilings, floors))
+        caps = np.minimum(caps, np.maximum(_CEILING_ALONE * ceilings, floors))
 
     excluded = {molecule.key for molecule in limits.exclude}
     allowed = np.array(
@@ -84,13 +84,8 @@ def set_up(
     words, within = palette.parts.features.words, contents.matrix(contents.shares, len(molecules))
     is_odorant = ~palette.parts.volatility.is_solvent
     is_own = is_odorant & (within.T @ (base_shares + is_kept) > 0)
-    suited = edit_choice.suits(model, within @ (words * is_odorant[:, None]), notes)
+    suited = choice.suits(model, within @ (words * is_odorant[:, None]), notes)
     usual = base_shares / max(base_shares @ (allowed & ~is_solvent), 1e-300)
-    most = np.where(suited | is_kept, _MOST_RAISED * usual, 0)
-    most = np.where(usual > 0, most, edit_choice.MOST_ADDED / dilutions)
-    least = usual / _MOST_LOWERED[bool((goal.wanted < start).any())]
-    # A main ingredient only makes room for others.
-    least = np.maximum(least, np.minimum((1 - MOST_MOVED) * usual, usual - edit_choice.MOST_ADDED))
     aim, wish_weights, kin_weights, hold_weights = _weights(goal, scale, model.words)
     change = np.where(is_intensity | (np.abs(aim - start) <= goal.tolerance), np.inf, aim - start)
     problem = Problem(
@@ -104,16 +99,16 @@ def set_up(
         hold_weights * (1 if base else _HOLD_ALONE),
         opinion_weights=goal.wished * bool(base) / change,
         opinions_before=np.zeros(0),
-        foreignness=edit_choice.foreignness(model, words, is_own, notes) * (1 if base else 0.4),
+        foreignness=choice.foreignness(model, words, is_own, notes) * (1 if base else _FOREIGN_ALONE),
         materials=materials,
         contents=contents,
         base_shares=base_shares,
         floors=floors,
         caps=caps,
-        reach=np.column_stack([least, np.maximum(np.minimum(most, ceilings), usual / (1 - MOST_MOVED))]),
+        reach=_reach(usual, suited | is_kept, dilutions, ceilings, bool((goal.wanted < start).any())),
         dilutions=dilutions,
         is_solvent=is_solvent,
-        change_costs=np.array([edit_choice.change_cost(one, one in own or bool(shelf)) for one in materials]),
+        change_costs=np.array([choice.change_cost(one, one in own or bool(shelf)) for one in materials]),
         prices=prices,
         keys=np.unique([one.molecule.key for one in materials], return_inverse=True)[1],
         candidates=np.flatnonzero(allowed & is_offered & (caps >= (limits.min_share or 0))),
@@ -172,6 +167,16 @@ def _bounds(
                 f"The shelf allows only {caps[place]:.3%} of {materials[place].label}. Keep less of it."
             )
     return np.minimum(floors, caps), caps, prices
+
+
+def _reach(usual: Array, may_rise: Mask, dilutions: Array, ceilings: Array, lowers: bool) -> Array:
+    """Each material's least and greatest share, solvents aside, from its `usual` share of the base."""
+    # A main ingredient only makes room for others.
+    room = np.minimum((1 - MOST_MOVED) * usual, usual - choice.MOST_ADDED)
+    least = np.maximum(usual / _MOST_LOWERED[lowers], room)
+    most = np.where(usual > 0, _MOST_RAISED * usual * may_rise, choice.MOST_ADDED / dilutions)
+    # Whatever the ceiling, a share grows when others are lowered.
+    return np.column_stack([least, np.maximum(np.minimum(most, ceilings), usual / (1 - MOST_MOVED))])
 
 
 def _matching(molecule: Molecule, materials: Sequence[Material]) -> Material:

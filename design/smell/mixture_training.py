@@ -7,13 +7,22 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from aromatwin.design.catalogue import Catalogue
-from aromatwin.design.evidence import Ratings
-from aromatwin.design.headspace import Blends
 from aromatwin.design.library import Molecule
-from aromatwin.design.mixtures import NORM, OVERALL, POWER, STRENGTH_RANGE, Mixtures, likeness, weights_of
+from aromatwin.design.smell.catalogue import Catalogue
+from aromatwin.design.smell.evidence import Ratings
+from aromatwin.design.smell.headspace import Blends
+from aromatwin.design.smell.mixtures import (
+    NORM,
+    OVERALL,
+    POWER,
+    STRENGTH_RANGE,
+    Mixtures,
+    likeness,
+    weights_of,
+)
+from aromatwin.design.smell.potency import is_smelt
+from aromatwin.design.smell.words import hints
 from aromatwin.design.spectra import Array
-from aromatwin.design.words import hints
 
 _ITERATIONS = 40
 _EVENING = 0.5
@@ -55,7 +64,7 @@ class TrainingSet:
         """Each term of the covariance, and the squared distances between mixtures."""
         products = plain @ self.likeness @ plain.T
         squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
-        is_single = (self.strengths > -20).sum(axis=1) == 1
+        is_single = is_smelt(self.strengths).sum(axis=1) == 1
         shapes = {
             "linear": products,
             "by_strength": scaled @ self.likeness @ scaled.T,
@@ -112,7 +121,7 @@ def train_mixtures(
     features = catalogue.of(molecules)
     alike = likeness(molecules, features, [one.identity for one in molecules], features).astype(float)
     hint_matrix = hints(ratings.descriptors, catalogue.vocabulary)
-    smelt = strengths > -20
+    smelt = is_smelt(strengths)
     counts = np.bincount(blends.places[smelt], minlength=len(molecules))
     usual = np.bincount(blends.places[smelt], strengths[smelt] - strengths[smelt].mean(), len(molecules))
     guesses = features.words @ hint_matrix

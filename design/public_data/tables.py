@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from aromatwin.common.errors import UserError
-from aromatwin.design.upstream import Source
+from aromatwin.design.public_data.upstream import Source
 
 
 def table_of(folder: Path, source: Source, *columns: str, skipped_lines: int = 0) -> pd.DataFrame:

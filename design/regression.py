@@ -1,6 +1,5 @@
-"""From structure to ratings: a Gaussian process whose predictions teach the spectral model."""
+"""Fitting a Gaussian process to a panel's ratings, and estimating its errors."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,15 +12,7 @@ _NOISE_LEVELS = (0.06, 0.12, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    scores: Array
-    """For every molecule, rated or not."""
-    left_out: Array
-    """For each rated molecule, as predicted from the others."""
-
-
-@dataclass(frozen=True, eq=False)
-class TeacherFit:
+class RatingsFit:
     """A Gaussian process fitted to ratings: it predicts `kernel @ weights + mean`."""
 
     weights: Array
@@ -30,14 +21,7 @@ class TeacherFit:
     """For each rated sample, as predicted from the others."""
 
 
-def teach(features: Sequence[Array], ratings: Array) -> Lesson:
-    """`features` are from `structures.describe`, and their first rows are the rated molecules'."""
-    kernel = _kernel(features, len(ratings)) + 1
-    fit = fit_ratings(kernel[: len(ratings)], ratings)
-    return Lesson(kernel @ fit.weights + fit.mean, fit.left_out)
-
-
-def fit_ratings(gram: Array, ratings: Array) -> TeacherFit:
+def fit_ratings(gram: Array, ratings: Array) -> RatingsFit:
     """The noise is the level that predicts left-out samples best. A gap, NaN, has no say in the fit."""
     mean, spread = np.nanmean(ratings, axis=0), np.maximum(np.nanstd(ratings, axis=0), 1e-9)
     gaps = np.isnan(ratings)
@@ -61,7 +45,7 @@ def fit_ratings(gram: Array, ratings: Array) -> TeacherFit:
     weights, left_out = min(
         map(solve, levels), key=lambda fit: float(((fit[1] - standard)[~gaps] ** 2).sum())
     )
-    return TeacherFit(weights * spread, mean, left_out * spread + mean)
+    return RatingsFit(weights * spread, mean, left_out * spread + mean)
 
 
 def error_line(guesses: Array, ratings: Array) -> tuple[Array, Array]:
@@ -77,19 +61,6 @@ def error_line(guesses: Array, ratings: Array) -> tuple[Array, Array]:
     fitted = np.maximum(intercept + slope * guesses, floor)
     to_deviation = np.sqrt(((errors / fitted) ** 2).mean(axis=0))
     return np.array([intercept, slope, floor]) * to_deviation, (errors**2).mean(axis=0)
-
-
-def _kernel(features: Sequence[Array], count: int) -> Array:
-    """Tanimoto similarity of each fingerprint, and an exponential kernel on the descriptors."""
-    *fingerprints, descriptors = features
-    kernel = np.zeros((len(descriptors), count))
-    for block in fingerprints:
-        shared, own = block @ block[:count].T, (block**2).sum(axis=1)
-        kernel += shared / np.maximum(own[:, None] + own[:count] - shared, 1e-9)
-    scaled = ((descriptors - descriptors.mean(axis=0)) / (descriptors.std(axis=0) + 1e-4)).clip(-4, 4)
-    squares = squared_distances(scaled.astype(float), scaled[:count].astype(float))
-    kernel += 2 * np.exp(-np.sqrt(squares / max(squares[:count].mean(), 1e-9)))
-    return kernel / (len(fingerprints) + 2)
 
 
 def squared_distances(rows: Array, others: Array) -> Array:

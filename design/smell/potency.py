@@ -11,14 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from aromatwin.common.arrays import Mask
-from aromatwin.design.catalogue import LITRES_PER_MOLE, Catalogue, StructureFeatures
-from aromatwin.design.evidence import MoleculeValues, PanelData, Ratings
-from aromatwin.design.headspace import Volatility, blends_of
+from aromatwin.design.regression import squared_distances
+from aromatwin.design.smell.catalogue import LITRES_PER_MOLE, Catalogue, StructureFeatures
+from aromatwin.design.smell.evidence import MoleculeValues, PanelData, Ratings
+from aromatwin.design.smell.headspace import Volatility, blends_of
 from aromatwin.design.spectra import Array, Indices
-from aromatwin.design.teacher import squared_distances
 
 SLOPE = 0.6
 """Strength per decade. The sources agree on its mean, and not at all on how it differs between molecules."""
+ODOURLESS = -99.0
+"""The strength of what has no smell."""
 SOURCES = ("curves", "thresholds", "dilutions", "mixtures")
 _CURVE_DECADES = (0, 2, 4, 6)
 """Where each curve is read, in decades below the air over the neat liquid."""
@@ -28,6 +30,11 @@ _BY_MOLECULE = np.array([0.01, 0.045, 0.39, 0.004])
 _DOSE_VARIANCES = np.array([0.015, 0.2, 0.1])
 _OFFSETS = 4.0
 _AT_THRESHOLD = -3.0
+
+
+def is_smelt(strengths: Array) -> Mask:
+    """False for solvents, and for the shares of 0 that pad a short formula."""
+    return strengths > ODOURLESS / 5
 
 
 def strength_of(intensity: Array) -> Array:

@@ -11,10 +11,10 @@ import numpy as np
 from aromatwin.common.arrays import Mask
 from aromatwin.design import facts
 from aromatwin.design.formulas import Material
-from aromatwin.design.impressions import FormulaModel
 from aromatwin.design.library import Molecule
+from aromatwin.design.smell.impressions import FormulaModel
+from aromatwin.design.smell.words import hints, namesakes, profile_word
 from aromatwin.design.spectra import Array, unit_length
-from aromatwin.design.words import hints, namesakes, profile_word
 
 MOST_ADDED = 0.1
 """Of one new material, neat. More would be a new base."""
@@ -25,6 +25,7 @@ _FAMILIAR = 4
 _KNOWN_FOR = 0.45
 """How strongly experts must name a material for a note, beside the one that they name most."""
 _SUITED = 0.2
+"""How much of a material's words must be the wished note's, for the base to get more of it."""
 _COVERING = 4
 _CHANGE_COST = 0.03
 _SWEET = ("vanilla", "Vanilla", "caramellic", "Caramel", "Gourmand", "sweet", "Sweet", "honey")

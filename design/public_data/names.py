@@ -9,11 +9,12 @@ from chemicals.identifiers import get_pubchem_db
 from chemicals.safety import Carcinogen
 
 from aromatwin.chemistry.substances import name_key
-from aromatwin.design import facts, upstream
+from aromatwin.design import facts
 from aromatwin.design.formats.entry import cas_number
 from aromatwin.design.library import Molecule
+from aromatwin.design.public_data import upstream
+from aromatwin.design.public_data.tables import table_of
 from aromatwin.design.structures import inchikey_of, outline
-from aromatwin.design.upstream_tables import table_of
 
 _CODE = re.compile(
     r"\d+-\d\d-\d|(schembl|chembl|ac1|dtxsid|unii|einecs|fema|nsc|akos|zinc|cid)[ \w.-]*\d.*", re.I

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from aromatwin.common.errors import UserError
 from aromatwin.design.library import Library
-from aromatwin.design.paper_model import PaperModel, paper_input, unit_range
-from aromatwin.design.paper_ridge import IN_RANGE
+from aromatwin.design.paper.model import PaperModel, paper_input, unit_range
+from aromatwin.design.paper.ridge import IN_RANGE
 from aromatwin.design.recipes import Recipe, recipe_of
 from aromatwin.design.search import HOLD
 from aromatwin.design.spectra import Array

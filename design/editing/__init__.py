@@ -1,0 +1,1 @@
+"""Editing a formula towards a wish."""

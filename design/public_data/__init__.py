@@ -1,0 +1,1 @@
+"""Fetching the public data, and building the local store from it."""
