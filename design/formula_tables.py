@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ _NO_SHARE = re.compile(
 _CHEMICAL_FORMULA = re.compile(r"(?=.*[CHNO])((C|H|N|O|S|Si|Cl|Br|F|P|I|Ar)\d* ?)+")
 _NOT_FROM_THE_SAMPLE = re.compile(r".*Si.*|O=C=O|C\(=O\)=O|N#N|O=O|\[Ar\]")
 """The SMILES of column bleed and of air."""
+_TOTAL = re.compile(r"(sub|grand )?total:?|sum:?", re.I)
 _TO_TOTAL = re.compile(r"(?:q\.? ?s\.?p?\.?(?: to| ad)?|(?:up )?to|ad|balance|rest) ?(\d+)? ?%?", re.I)
 """A solvent's share, written as whatever makes up the total."""
 _LEAST_IDENTIFIED = 0.5
@@ -60,7 +62,6 @@ def formulas_in(table: Table, materials: Materials, responses: Responses = EQUAL
         responses = EQUAL
     formulas = {}
     for name, own in _groups(table).items():
-        own = [row for row in own if rows.namings[row].name.casefold() not in ("total", "sum")]
         for row in totals.keys() & own:
             amounts[row] = _remainder(table, row, totals, {other: amounts[other] for other in own})
         if heading(column)[0] in _AREAS:
@@ -162,11 +163,20 @@ def _formula_column(table: Table) -> str | None:
 
 
 def _groups(table: Table) -> dict[str, list[int]]:
-    """A blank in the `formula` column continues the one above, as under a merged cell."""
+    """The rows of each formula, without those of totals. A blank in `formula` continues the one above."""
+    column, spellings, name = _formula_column(table), dict[str, str](), table.path.stem
     groups: dict[str, list[int]] = {}
-    name = table.path.stem
-    for row, cell in enumerate(cells_of(table, _formula_column(table))):
-        groups.setdefault(name := cell or name, []).append(row)
+    labels = zip(*(cells_of(table, one) for one in (column, *identifiers(table))), strict=True)
+    for row, (cell, *naming) in enumerate(labels):
+        if _TOTAL.fullmatch(next(filter(None, (*naming, cell)), "")):
+            continue
+        if cell:
+            # Punctuation counts, since trial 1.1 is not trial 11.
+            spelt = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
+            name = spellings.setdefault(spelt, cell)
+        groups.setdefault(name, []).append(row)
+    if not groups:
+        raise table.error("it holds only a total. Add a row for each material.")
     return groups
 
 

@@ -171,6 +171,10 @@ def _saved_recipe(path: Path, materials: Materials, responses: Responses) -> Sam
         return Sample(path.stem, None, formula, responses)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
+    except json.JSONDecodeError as error:
+        raise UserError(
+            f"{path}, line {error.lineno}: this is not a recipe in JSON ({error.msg}). Mend it there."
+        ) from None
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError, ZeroDivisionError):
         raise UserError(
             f"{path} is not a recipe. It needs `recipe`: a list with a `name` and a `fraction` for each "

@@ -26,9 +26,9 @@ def spectrum_in(table: Table) -> Array:
     if not (masses and heights) and len(table.names) != 2:
         raise table.error(f"a spectrum needs two columns, m/z and intensity. {table.listing}")
     first = table.names.index(masses) if masses else int(heights == table.names[0])
+    peaks = table.numbers(first), table.numbers(heights or 1 - first)
     try:
         require_electron_scan(_title(table))
-        peaks = table.numbers(first), table.numbers(heights or 1 - first)
         require_on_axis(*peaks)
         return from_peaks(*peaks)
     except UserError as error:

@@ -127,7 +127,7 @@ def _masshunter_entries(text: str) -> Iterator[RawRecord]:
             if header[2].lower() not in ("thompsons", "m/z") or len(places) != 2:
                 entry.problem = f"its columns are {line[:60]}, where X(Thompsons) and Y(Counts) are needed"
             width = len(names)
-        elif line.lstrip('"').startswith("#"):
+        elif re.match(r'"?#(?![A-Z/0]+[!?]?[,;\t]\d)', line):  # and not a spreadsheet's error, such as #REF!
             title = line.strip('#",;\t ')
         elif entry.line and line.strip(",;") and not entry.problem:
             row = next(csv.reader([line[:1000]], delimiter=separator))

@@ -183,3 +183,12 @@ def test_a_total_that_is_unsaid_or_exceeded_is_refused(materials, file, rest, pr
 
 def test_no_everyday_material_is_restricted():
     assert [one.names[0] for one in facts.flavourings() if facts.restriction(one.key)] == []
+
+
+def test_a_formula_s_name_in_another_case_is_the_same_and_a_total_is_no_material(materials, file):
+    rows = "Trial 1.1,citral,1\ntrial 1.1,hexanal,1\nTotal,,2\ntrial 11,citral,1\n,Total:,1\n"
+    found = formulas_in(read_table(file(f"formula,name,share\n{rows}")), materials)
+    assert {name: contents(one) for name, one in found.items()} == {
+        "Trial 1.1": {"citral": 0.5, "hexanal": 0.5},
+        "trial 11": {"citral": 1},
+    }

@@ -241,3 +241,9 @@ def test_a_spectrum_taken_at_low_energy_is_named(read):
         "taken at 20 eV" in read(MASSBANK.format("AC$MASS_SPECTROMETRY: IONIZATION_ENERGY 20 eV")).warnings[0]
     )
     assert not read(MASSBANK.format("AC$MASS_SPECTROMETRY: IONIZATION_ENERGY 70 eV")).warnings
+
+
+def test_a_spreadsheet_s_error_in_masshunter_s_row_number_loses_no_peak(tmp_path):
+    path = tmp_path / "scan.csv"
+    path.write_text("#a scan\n#Point,X(Thompsons),Y(Counts)\n#REF!,41,500\n1,43,1000\n")
+    assert read_spectra(path).records[0].spectrum.sum() == 1.5
