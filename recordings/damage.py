@@ -14,6 +14,8 @@ SEARCHED_ROWS = 50_000
 STUCK_S = 1.5
 """A live channel that holds one exact value for this long has to have glided into it."""
 STUCK_SAMPLES = 8
+MOSTLY = 0.85
+"""Holding one value for this share of two or more exposures is no better than holding it throughout."""
 HOLE_S = 0.25
 """A longer hole in the rows, and of over three of them, could hide the half second after a turn."""
 TURN_S = 0.5
@@ -58,7 +60,10 @@ def stuck_channels(recording: Recording) -> tuple[int, ...]:
     for channel in np.flatnonzero(~stuck & (repeats >= samples)).tolist():
         known = np.isfinite(values := signal[:, channel])
         turns = np.searchsorted(time_s[known], recording.edges_s)
-        stuck[channel] = _sticks(values[known], samples) or _ignores_valve(values[known], turns)
+        values = values[known]
+        stuck[channel] = (
+            _sticks(values, samples) or _ignores_valve(values, turns) or _mostly_held(values, turns)
+        )
     return tuple(np.flatnonzero(stuck).tolist())
 
 
@@ -161,6 +166,12 @@ def _sticks(values: Array, samples: int) -> bool:
     smallest = 2.5 * steps[moves].min()
     heading = near * (near / np.maximum(np.maximum(near, far), smallest)) ** 2 * (far * farther > 0)
     return bool((heading[long_holds] > smallest).any())
+
+
+def _mostly_held(values: Array, turns: Indices) -> bool:
+    """Frozen just after the first turn, or until just before the end: too few steps are left to judge them by."""
+    holds = np.diff(np.flatnonzero(np.diff(values)), prepend=-1, append=len(values) - 1)
+    return len(turns) >= 4 and bool(holds.max() > MOSTLY * len(values))
 
 
 def _is_coarse(values: Array) -> bool:

@@ -67,3 +67,10 @@ def test_three_frozen_seconds_are_found_wherever_they_fall(rate_hz, tau_s):
     )
     found = faulty_channels(Recording(time_s, signal, ("",) * len(starts), Sniff().edges_s))
     assert len(found) == len(starts)
+
+
+@pytest.mark.parametrize("held", [slice(41, None), slice(45, None), slice(None, -1), slice(None, -6)])
+def test_a_channel_that_is_frozen_for_all_but_a_few_samples_is_found(held):
+    signal = peaks()
+    signal[held] = signal[held][0]
+    assert faults_of(signal) == (1,)
