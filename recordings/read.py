@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
+from pydantic_core import from_json
 
+from aromatwin.common.arrays import Array
 from aromatwin.common.errors import UserError
 from aromatwin.common.files import decode
 from aromatwin.recordings.assembly import MAX_ROWS, header_of, log_table, rows_of, table_of, unambiguous
@@ -105,12 +107,12 @@ def parse_log(path: Path, text: str, layout: "Layout | None" = None) -> Table:
     stamps, lines = bare_rows(lines)
     head = "\n".join(lines[:HEAD_ROWS])
     separator = (layout and layout.separator) or find_separator(head)
-    # Most logs are nothing but numbers below their header, and NumPy reads those ten times as fast.
+    # Most logs are nothing but numbers below their header, and those can be read ten times as fast.
     for most in (most for most in (16, HEAD_ROWS // 2) if not stamps and len(lines) > SHORT_ROWS):
         with suppress(ValueError, UserError):
             table = log_table(path, rows_of(path, head, separator, most), separator, layout)
             body = lines[(first := table.lines[0]) - 1 :]
-            values = np.loadtxt(body, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+            values = _plain_numbers(body, separator)
             large = values[:, (np.abs(values) >= 100).any(axis=0)]
             if values.shape == (len(body), len(table.names)) and not (large[like_thousands(large)] % 1).any():
                 return replace(table, columns=[*values.T.copy()], lines=range(first, len(lines) + 1))
@@ -124,6 +126,16 @@ def parse_log(path: Path, text: str, layout: "Layout | None" = None) -> Table:
             table, names=(*table.names, name), columns=[*table.columns, times], kind="serial monitor"
         )
     return unambiguous(table)
+
+
+def _plain_numbers(lines: list[str], separator: str) -> Array:
+    """Rows x columns. Raises `ValueError` unless every line has as many numbers, and nothing else."""
+    # Most numbers are also valid JSON, whose parser is three times as fast as NumPy's.
+    with suppress(ValueError, TypeError, OverflowError):
+        text, cells = separator.join(lines), {line.count(separator) + 1 for line in lines}
+        if len(cells) == 1 and not any(mark in text for mark in {*',"[t'} - {separator}):
+            return np.array(from_json(f"[{text.replace(separator, ',')}]"), float).reshape(len(lines), *cells)
+    return np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
 
 
 def _unpacked(path: Path, max_bytes: int) -> BinaryIO:

@@ -1,5 +1,6 @@
 """The `aromatwin` command."""
 
+import atexit
 import gc
 import io
 import sys
@@ -78,6 +79,7 @@ def _options(
 def main() -> None:
     # Imports make many objects that all live on, and by default the collector goes over them again and again.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # A redirected stream on Windows is not UTF-8, and a liquid's name must not crash the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

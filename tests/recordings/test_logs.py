@@ -260,3 +260,8 @@ def test_five_slow_peaks_that_were_timed_by_hand_are_found(read):
         level += (any(start <= t < end for start, end in spans_s) - level) / 30
         lines.append(f"{t},{round(40 * level + t / 50)},{round(25 * level)}")
     assert read("\n".join(lines)).recording.edges_s == pytest.approx(np.ravel(spans_s), abs=5)
+
+
+@pytest.mark.parametrize("form", ["{t},{a},{b}", "{t:03};{a:+.3E};{b}", '{t},"{a}",{b}', "{t}  {a}  {b}"])
+def test_plain_numbers_are_the_same_whichever_parser_takes_them(read, form):
+    assert_is_the_signal(read(rows(form), header=["t", "MQ2", "MQ3"]).recording)
