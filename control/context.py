@@ -1,4 +1,4 @@
-"""The rig together with its journal: the small verbs that every procedure is made of."""
+"""The rig together with its journal, and the basic actions on both: log, wait, park and ask."""
 
 from collections.abc import Callable
 

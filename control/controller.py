@@ -87,7 +87,7 @@ def _open(context: RunContext, resumed: bool) -> None:
 
 
 def _step(context: RunContext) -> ev.Outcome | None:
-    """Do the first thing that is owed. Returns the outcome once nothing is."""
+    """Take the next step: of the set-up, else of reading a sample, else of blending. Returns any final outcome."""
     state = context.state
     refuse_disputed_level(context)
     queue = state.progress.queue
@@ -132,7 +132,7 @@ def _outcome(state: RunState) -> ev.Outcome | None:
 
 
 def _set_up(context: RunContext) -> bool:
-    """Syringes, tubes and a pot of known contents. False if nothing was left to do."""
+    """Take one step towards loaded syringes, primed tubes and a pot of known contents. False if all is ready."""
     plan, inventory = context.plan, context.state.inventory
     confirm_syringe(context)
     if inventory.must_look and inventory.pot_known:

@@ -17,6 +17,8 @@ _UNKNOWN_VIAL = Request(Task.ADJUST, "")
 
 @dataclass(frozen=True)
 class WrongLevel:
+    """A level that was read twice, and does not fit the journal."""
+
     seen_ml: float
     bound_ml: float
     """The nearest level that the journal allows."""
@@ -24,6 +26,8 @@ class WrongLevel:
 
 
 class Inventory:
+    """`apply` takes the events in order. The attributes then say how the rig stands, and what it needs next."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._guard = guard = plan.guard
@@ -47,6 +51,7 @@ class Inventory:
         """What each plunger has left. A syringe is missing until the operator has said."""
         self.moved_ml = dict.fromkeys(guard.syringes, 0.0)
         self.armed: ev.Armed | None = None
+        """A stroke that may have started, and whose volume is not yet in the journal."""
         self.priming = Priming(guard)
         self.due: dict[ev.Purpose, list[Stroke]] = {
             "fill": [] if plan.mixed_by_hand else guard.strokes(Move(0.0, plan.start_ml)),
@@ -54,13 +59,21 @@ class Inventory:
             "sound": [],
         }
         self.sounded = False
-        """Whether that has been tried since the last move."""
+        """Whether draining to the tip has been tried since the last move."""
         self.drain_unweighed = False
-        """Since the level was last known."""
+        """Whether a drain has gone unweighed since the level was last known."""
         self.pot_known = not plan.mixed_by_hand
         self.level_disputed: WrongLevel | ev.Weighing | None = None
         """The level check or the weighing that contradicted the journal, until the run has ended on it."""
-        self.just_looked = self.fresh_pot = self.must_look = self.level_queried = self._resumed = False
+        self.just_looked = False
+        """The level was checked, and nothing has happened since that another check would reveal."""
+        self.fresh_pot = False
+        """Likewise for mixing a fresh pot."""
+        self.must_look = False
+        """The level must be checked before anything moves."""
+        self.level_queried = False
+        """One look did not fit the journal, and a second is due."""
+        self._resumed = False
         self._forget_syringes()
 
     @property
