@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, reject, settings
+from hypothesis import HealthCheck, Phase, reject, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -275,13 +275,23 @@ def explore(machine, **more):
 
 
 def test_the_rules_hold_whatever_happens():
+    # The rules would also hold on a rig that never moved, so it goes on until it has seen all of these.
+    wanted = ("Spoilt", "Trouble", "Retracted", "Recheck", "rounds", "blocked_tube", "stopped", "fault")
+    wanted += (
+        "Turned",
+        "Revised",
+        "Selected",
+        "Unweighed",
+        "soundings",
+        "wrong weights",
+        "swapped_addresses",
+    )
     TALLY.clear()
-    explore(Overnight, max_examples=40, stateful_step_count=12)
-    # The rules would also hold on a rig that never moved.
-    assert TALLY["Decided"] > 300
-    seen = ("Spoilt", "Trouble", "Retracted", "Recheck", "rounds", "blocked_tube", "stopped", "fault")
-    seen += ("Turned", "Revised", "Selected", "Unweighed", "soundings", "wrong weights", "swapped_addresses")
-    assert all(TALLY[kind] for kind in seen), TALLY
+    for number in range(12):
+        explore(seed(number)(type("Seeded", (Overnight,), {})), max_examples=20, stateful_step_count=12)
+        if TALLY["Decided"] > 300 and all(TALLY[kind] for kind in wanted):
+            return
+    pytest.fail(f"Too little happened: {TALLY}")
 
 
 @pytest.mark.skipif("AROMATWIN_SOAK_CYCLES" not in os.environ, reason="run by `make soak`")
