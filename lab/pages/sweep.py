@@ -1,5 +1,6 @@
 """A sweep's page: the choice, the ranking, and every measure."""
 
+from aromatwin.common.statistics import Interval
 from aromatwin.lab.pages.kit import Block, Facts, Heading, Headline, Page, Status, Table, Text, Tone
 from aromatwin.lab.pages.sweep_figures import curves, landscape
 from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
@@ -61,8 +62,8 @@ def _ranking(sweep: Sweep, ranking: list[Rank]) -> Table:
         [
             *ranked.summary.setting.cells,
             Status(verdict_text(ranked), TONES.get(ranked.verdict, "plain")),
-            *(MEASURES[name].with_interval(ranked.summary.measures[name]) for name in names),
-            *[MEASURES[by].with_interval(ranked.behind)] * (not sweep.prefer),
+            *(_cell(name, ranked.summary.measures[name]) for name in names),
+            *[_cell(by, ranked.behind)] * (not sweep.prefer),
         ]
         for ranked in ranking
     ]
@@ -77,11 +78,17 @@ def _ranking(sweep: Sweep, ranking: list[Rank]) -> Table:
 
 def _measures(sweep: Sweep, summaries: list[SettingSummary], title: str, *names: MeasureName) -> Table:
     rows = [
-        [*summary.setting.cells, *(MEASURES[name].with_interval(summary.measures[name]) for name in names)]
+        [*summary.setting.cells, *(_cell(name, summary.measures[name]) for name in names)]
         for summary in summaries
     ]
     header = [*sweep.varied, *(MEASURES[name].title for name in names)]
     return Table(header, rows, title, "Means with 95 % intervals.")
+
+
+def _cell(name: MeasureName, interval: Interval) -> str:
+    """On a narrow screen it may break before its interval, and nowhere else."""
+    value, bracket, ends = MEASURES[name].with_interval(interval).partition(" (")
+    return value + bracket + ends.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _failures(summaries: list[SettingSummary]) -> Table:
