@@ -1,6 +1,6 @@
-"""100 edits of ten bases, judged by models that take no part in the search.
+"""Ten edits of each of several bases, judged by models that take no part in the search.
 
-    python benchmarks/design_edit.py [--fresh] [--show]
+    python benchmarks/design_edit.py [first | second | fresh] [--show]
 
 Run `aromatwin data fetch` and `aromatwin design train` first. The bases are our own sketches. The judges are extra
 trees on fingerprints, trained on the panels' ratings of single molecules, whose predictions are averaged over a
@@ -44,7 +44,7 @@ BASES = {
 WISHES = ["sweet=1.3x", "fruit=1.4x", "flower=1.5x", "spices=1.5x", "sour=0.75x"]
 WISHES += ["green+=0.4", "citrus+=0.4", "vanilla+=0.4", "woody+=0.3", "buttery+=0.3"]
 """The steps are on the profile's scale of 0 to 5."""
-FRESH_BASES = {
+MORE_BASES = {
     "pineapple": "allyl hexanoate=30, ethyl butyrate=20, ethyl hexanoate=15, ethyl acetate=15, allyl heptanoate=10, "
     "isoamyl butyrate=6, furaneol=2, vanillin=1",
     "raspberry": "raspberry ketone=20, ethyl acetate=25, isobutyl acetate=20, cis-3-hexenol=6, alpha-ionone=2, "
@@ -61,9 +61,24 @@ FRESH_BASES = {
     "melon": "melonal=2, cis-6-nonenal=0.1, ethyl 2-methylbutyrate=10, isobutyl acetate=20, hexyl acetate=10, "
     "triacetin=58",
 }
-FRESH_WISHES = ["grass=1.5x", "bakery=1.5x", "cold=1.3x", "wood=1.4x", "chemical=0.8x"]
-FRESH_WISHES += ["floral+=0.4", "mint+=0.4", "caramellic+=0.3", "tropical+=0.3", "nutty+=0.2"]
-"""These were written before the search's costs were set, and were not run until afterwards."""
+MORE_WISHES = ["grass=1.5x", "bakery=1.5x", "cold=1.3x", "wood=1.4x", "chemical=0.8x"]
+MORE_WISHES += ["floral+=0.4", "mint+=0.4", "caramellic+=0.3", "tropical+=0.3", "nutty+=0.2"]
+FRESH_BASES = {
+    "mango": "ethyl butyrate=20, gamma-decalactone=10, gamma-octalactone=5, terpinolene=15, cis-3-hexenol=8, "
+    "geranyl acetate=5, furaneol=3, hexyl butyrate=20, dimethyl sulfide=0.1",
+    "honey": "ethyl phenylacetate=30, phenethyl alcohol=25, phenylacetic acid=10, phenethyl acetate=15, vanillin=5, "
+    "anisaldehyde=3, beta-damascenone=0.1",
+    "lime": "d-limonene=50, gamma-terpinene=12, alpha-terpineol=10, terpinolene=8, eucalyptol=4, citral=3, p-cymene=3",
+    "cream": "delta-decalactone=3, delta-dodecalactone=4, acetoin=1, butyric acid=0.5, vanillin=1, triacetin=90",
+    "rum": "ethyl acetate=20, ethyl propionate=15, ethyl formate=10, isoamyl alcohol=6, ethyl isobutyrate=3, "
+    "vanillin=2, ethanol=44",
+    "hazelnut": "2,3,5-trimethylpyrazine=1, 2-acetylpyrazine=0.3, 5-methylfurfural=1, benzaldehyde=0.5, vanillin=4, "
+    "cyclotene=2, PG=91",
+}
+FRESH_WISHES = ["warm=1.3x", "burnt=1.5x", "fruit+=3", "flower+=3", "acid=0.8x"]
+FRESH_WISHES += ["herbal+=0.3", "cooling+=0.3", "brownspice+=0.3", "berry+=0.2", "coconut+=0.2"]
+"""The search was developed on the first two sets. This one was run only afterwards."""
+SETS = {"first": (BASES, WISHES), "second": (MORE_BASES, MORE_WISHES), "fresh": (FRESH_BASES, FRESH_WISHES)}
 
 
 def trees(inputs, outputs):
@@ -165,5 +180,4 @@ def main(bases, wishes, show=False):
 
 
 if __name__ == "__main__":
-    cases = (FRESH_BASES, FRESH_WISHES) if "--fresh" in sys.argv else (BASES, WISHES)
-    main(*cases, "--show" in sys.argv)
+    main(*SETS[next((name for name in sys.argv if name in SETS), "first")], "--show" in sys.argv)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from aromatwin.design.evaluation import Evaluation
 
 CAVEAT = "This is a prediction: no panel has smelt it. It is no safety assessment."
+_LEAST_R = 0.2
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,8 @@ def trained(model: Model, rated: Array, left_out: Array | None, path: Path) -> A
         lines.append(
             f"r of each sample as predicted from the others: {', '.join(f'{n} {r:.2f}' for n, r in each.items())}."
         )
+        if unlearnt := [name for name, r in each.items() if r < _LEAST_R]:
+            lines.append(f"The model cannot predict these, so do not design for them: {', '.join(unlearnt)}.")
     if model.kind == "default" and not has_formulas:
         lines.append("It has no profile and knows no potency. For those, run `aromatwin data fetch` again.")
     return Answer(values, "\n".join([*lines, f"Saved as {path}."]))

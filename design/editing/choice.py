@@ -22,11 +22,11 @@ _MOST_UNFAMILIAR, _MOST_UNFAMILIAR_POTENT = 0.03, 0.001
 """Of one that is no everyday material, and of such a one with sulfur or nitrogen, whose potency may be far off."""
 _FAMILIAR = 4
 """How many of the public lists and panels must hold a material that is no everyday one."""
-_KNOWN_FOR = 0.45
+_KNOWN_FOR = 0.35
 """How strongly experts must name a material for a note, beside the one that they name most."""
 _SUITED = 0.2
 """How much of a material's words must be the wished note's, for the base to get more of it."""
-_COVERING = 4
+_COVERING = 12
 _CHANGE_COST = 0.03
 _SWEET = ("vanilla", "Vanilla", "caramellic", "Caramel", "Gourmand", "sweet", "Sweet", "honey")
 
@@ -88,7 +88,7 @@ def change_cost(material: Material, is_at_hand: bool) -> float:
     if is_at_hand:
         return _CHANGE_COST
     molecule = material.molecule
-    return _CHANGE_COST * (1 if _is_everyday(molecule) else 2 + 12 / max(molecule.familiarity, 1))
+    return _CHANGE_COST * (1 if _is_everyday(molecule) else 5 + 12 / max(molecule.familiarity, 1))
 
 
 def _is_everyday(molecule: Molecule) -> bool:

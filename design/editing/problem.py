@@ -16,7 +16,7 @@ from aromatwin.design.targets import Goal
 
 MOST_MOVED = 0.29
 """Of the base, solvents aside. A cost that sets in a little earlier keeps the tuning away from this wall."""
-_SECOND_OPINION, _FOREIGN = 1.0, 1.5
+_SECOND_OPINION, _FOREIGN = 1.0, 0.5
 """The weights of a wished change that a simpler model does not see, and of the share of the smell that is foreign."""
 _SOFT_MARGIN = 0.04
 _PRICE_WEIGHT = 0.05

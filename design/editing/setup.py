@@ -24,7 +24,9 @@ MAX_MATERIALS = 300
 _LEAST_SHARE = 1e-6
 _WISH, _KIN_WEIGHT, _HOLD = 3.0, 0.4, 1.2
 """The costs of gaining nothing of a wish, of its kin not moving, and of wholly losing the base's character."""
-_HOLD_ALONE, _FOREIGN_ALONE, _CEILING_ALONE = 0.1, 0.4, 10
+_UNRATED, _UNSUITED = 0.1, 0.5
+"""The costs of adding what the panel behind the wish never smelt, and from a shelf what is not known for the note."""
+_HOLD_ALONE, _FOREIGN_ALONE, _CEILING_ALONE = 0.1, 1.2, 10
 """Factors for a formula from nothing. It has no character to keep, and no base for a potent material to swamp."""
 _MOST_RAISED, _MOST_LOWERED = 10, (3, 5)
 """The factors by which a material of the base may change. It may fall further if a wish is for less of something."""
@@ -87,6 +89,11 @@ def set_up(
     suited = choice.suits(model, within @ (words * is_odorant[:, None]), notes)
     usual = base_shares / max(base_shares @ (allowed & ~is_solvent), 1e-300)
     aim, wish_weights, kin_weights, hold_weights = _weights(goal, scale, model.words)
+    costs = np.array([choice.change_cost(one, one in own or bool(shelf)) for one in materials])
+    unrated = within @ (is_odorant * ~palette.is_rated[:, goal.wished].any(axis=1))
+    costs += (base_shares == 0) * (
+        _UNRATED * unrated + _UNSUITED * bool(shelf and notes) * ~suited * ~is_solvent
+    )
     change = np.where(is_intensity | (np.abs(aim - start) <= goal.tolerance), np.inf, aim - start)
     problem = Problem(
         palette,
@@ -108,7 +115,7 @@ def set_up(
         reach=_reach(usual, suited | is_kept, dilutions, ceilings, bool((goal.wanted < start).any())),
         dilutions=dilutions,
         is_solvent=is_solvent,
-        change_costs=np.array([choice.change_cost(one, one in own or bool(shelf)) for one in materials]),
+        change_costs=costs,
         prices=prices,
         keys=np.unique([one.molecule.key for one in materials], return_inverse=True)[1],
         candidates=np.flatnonzero(allowed & is_offered & (caps >= (limits.min_share or 0))),

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from aromatwin.common.arrays import Mask
 from aromatwin.design import archive
 from aromatwin.design.formulas import Formula
 from aromatwin.design.library import Molecule
@@ -21,6 +22,8 @@ _FULL_INTENSITY = 35.0
 """Below this, which the panels seldom rated, every note fades in proportion."""
 _MODERATE = 1.0
 _DOUBT = 0.7
+"""How far the second of the `second_opinions` goes by amounts, and not by potency."""
+_BELIEVED = 0.4
 
 
 def strengths_of(volatility: Volatility, potency: Array, blends: Blends) -> Array:
@@ -197,11 +200,26 @@ class Palette:
             [(mean + self.own_scores[0]).clip(lowest, highest), self.model.nose.alone(self.parts)]
         )
 
+    @cached_property
+    def is_rated(self) -> Mask:
+        """For each of `own_values`, whether that panel smelt the molecule."""
+        scorer, parts = self.model.scorer, self.parts
+        scored = {Molecule(*row).key for row in scorer.molecules.tolist()}
+        by_panel = np.column_stack([[one.key in scored for one in parts.molecules], parts.notes.is_rated])
+        return np.repeat(by_panel, [len(scorer.descriptors), len(self.model.words)], axis=1)
+
+    @cached_property
+    def _cautious_values(self) -> Array:
+        """Of a note that is only predicted, part is believed."""
+        mixtures = self.model.nose.mixtures
+        mean = np.r_[self.model.scorer.line[0], mixtures.mean[mixtures.is_word]]
+        return np.asarray(mean + (self.own_values - mean) * np.where(self.is_rated, 1, _BELIEVED))
+
     def second_opinions(self, blends: Blends, columns: Indices) -> Array:
         """Some columns of `own_values` as two simpler models would have them, a row of both for each blend.
 
-        Both only average the parts, with nothing learnt from mixtures. The first believes the potencies. The
-        second doubts them, and goes mostly by amounts.
+        Both only average the parts, with nothing learnt from mixtures, and trust the notes of rated molecules more
+        than predicted ones. The first believes the potencies. The second doubts them, and goes mostly by amounts.
         """
         parts, steepness = self.parts, self.model.nose.mixtures.constants[0]
         by_potency = steepness * strengths_of(parts.volatility, parts.potency, blends)
@@ -210,7 +228,7 @@ class Palette:
         for logs in (by_potency, _DOUBT * by_amount + (1 - _DOUBT) * by_potency):
             raw = np.exp(logs - logs.max(axis=1, keepdims=True))
             weights = blends.matrix(raw / raw.sum(axis=1, keepdims=True), len(parts.molecules))
-            opinions.append(weights @ self.own_values[:, columns])
+            opinions.append(weights @ self._cautious_values[:, columns])
         return np.hstack(opinions)
 
     def predict(self, blends: Blends) -> Impressions:

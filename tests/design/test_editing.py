@@ -8,7 +8,7 @@ from aromatwin.design.editing.search import edit
 from aromatwin.design.formula_tables import typed_formula
 from aromatwin.design.materials import Materials
 from aromatwin.design.targets import Limits, Supply, parse_targets
-from support.odorants import FAMILY, UNLISTED
+from support.odorants import FAMILY, RATED, UNLISTED
 
 BASE = "isoamyl acetate=70, ethyl butyrate=25, geraniol=4.99, vanillin=0.01"
 
@@ -157,3 +157,10 @@ def test_a_high_impact_material_has_a_ceiling_that_the_user_may_lift(edited, fin
         return shares(edited("green=5", Limits(shelf=[Supply(find("hexanal"), **limits)])))["hexanal"]
 
     assert (hexanal(), hexanal(most=0.08)) == pytest.approx((0.05, 0.08), rel=0.02)
+
+
+def test_of_two_like_materials_the_one_that_the_panel_smelt_is_added(edited, find):
+    pairs = [(f"aldehyde {n}", f"aldehyde {n + 1}") for n in range(6, 15)]
+    rated, unrated = next(pair for pair in pairs if pair[0] in RATED and pair[1] not in RATED)
+    new = shares(edited("grass=1.3x", Limits(shelf=[Supply(find(rated)), Supply(find(unrated))])))
+    assert (rated in new, unrated in new) == (True, False)
