@@ -8,7 +8,8 @@ from aromatwin.control import requests
 from aromatwin.control.context import RigFailure, RunContext
 from aromatwin.control.guard import OverBudget, Refused
 from aromatwin.control.journal import JournalError
-from aromatwin.control.pot import decide, look, refuse_disputed_level, replace_pot
+from aromatwin.control.level_checks import look, look_after_contradiction, refuse_disputed_level
+from aromatwin.control.pot import decide, replace_pot
 from aromatwin.control.readings import refuse_unpaired_sensor, take_reading, turn_to
 from aromatwin.control.shutdown import Shutdown, shut_down
 from aromatwin.control.state import RunState
@@ -231,8 +232,11 @@ def _end(context: RunContext, outcome: ev.Outcome, reason: str, shutdown: Shutdo
         try:
             if shutdown.interrupted:
                 raise KeyboardInterrupt
-            look(context)
-            refuse_disputed_level(context)
+            if outcome == "fault" and (estimate := context.state.progress.estimate):
+                look_after_contradiction(context, estimate)
+            else:
+                look(context)
+                refuse_disputed_level(context)
         except (RigFailure, JournalError) as error:
             outcome, reason = "fault", str(error)
         except (DeviceError, KeyboardInterrupt):

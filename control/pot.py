@@ -1,19 +1,14 @@
 """What to do with the pot next: a move if one is safe, or else a look at its level or a fresh pot."""
 
-import math
-
 from aromatwin.control import events as ev
 from aromatwin.control import requests
 from aromatwin.control.context import RigFailure, RunContext
-from aromatwin.control.diagnosis import Suspect, causes_of, suspects
 from aromatwin.control.guard import Level, Refused, Stroke, total_ml
-from aromatwin.control.inventory import WrongLevel
+from aromatwin.control.level_checks import look
 from aromatwin.control.moves import Move, NoMoveFits
-from aromatwin.control.plan import Plan
 from aromatwin.control.strokes import run_first
 from aromatwin.control.visits import see_off
 
-MOST_SUSPECTS = 3
 LEAST_ABOVE_TIP_ML = 0.3
 PAST_TIP_ML = 0.6
 """A sounding draws about this much air, which takes up room in the drain's syringe."""
@@ -76,15 +71,6 @@ def _sound(context: RunContext) -> bool:
     return True
 
 
-def look(context: RunContext) -> None:
-    """Ask for the level, and once more if it does not fit: a slip of the finger must not cost a run."""
-    inventory = context.state.inventory
-    if not inventory.level_queried:
-        context.ask(requests.check_level(context.plan))
-    if inventory.level_queried:
-        context.ask(requests.check_level(context.plan, again=True))
-
-
 def _make_room(context: RunContext) -> None:
     """No move fits: narrow the bounds by a look, or failing that start from a fresh pot."""
     inventory = context.state.inventory
@@ -106,44 +92,3 @@ def replace_pot(context: RunContext) -> None:
         pot_ml.tolist() if pot_ml.sum() and not state.inventory.due["fill"] else context.plan.start_ml
     )
     context.ask(requests.mix_pot(context.plan, [amount_ml / sum(amounts_ml) for amount_ml in amounts_ml]))
-
-
-def refuse_disputed_level(context: RunContext) -> None:
-    """The pot is not what the journal says, so neither were the blends read since the fault may have begun."""
-    state = context.state
-    if (dispute := state.inventory.level_disputed) is None:
-        return
-    doubted = set(state.progress.unverified)
-    if isinstance(dispute, ev.Weighing):
-        reason = dispute.problem
-    else:
-        pumps = suspects(state.plan, state.events)
-        reason = _explain(state.plan, dispute, pumps)
-        since_s = min((pump.since_s for pump in pumps), default=math.inf)
-        readings = (event for event in state.events if isinstance(event, ev.Measured))
-        doubted |= {each.reading for each in readings if each.subject == "pot" and each.at_s > since_s}
-    if doubted := doubted - state.retracted:
-        context.log(ev.Retracted(context.now_s, tuple(sorted(doubted)), reason))
-        reason += " The readings of the pot that this may have spoilt are set aside."
-    raise RigFailure(reason)
-
-
-def _explain(plan: Plan, level: WrongLevel, pumps: list[Suspect]) -> str:
-    too_full = level.seen_ml > level.bound_ml
-    bound = f"at {'most' if too_full else 'least'} {level.bound_ml:.3g}"
-    sentences = [f"The pot holds {level.seen_ml:.3g} mL, but should hold {bound} mL."]
-    if level.resumed:
-        sentences.append("The journal may be an older copy, or the pot was handled while the run stood.")
-    for pump in pumps[:MOST_SUSPECTS]:
-        opening = "The likeliest pump is" if pump is pumps[0] else "It could also be"
-        moved = f"about {pump.gain:.2g} times what it counts" if pump.gain else "nothing"
-        causes = causes_of(pump.liquid, short=pump.gain < 1)
-        sentences.append(f"{opening} {plan.guard.name(pump.liquid)}, moving {moved}: look for {causes}.")
-    if any(syringe.by_hand for syringe in plan.guard.syringes.values()):
-        sentences.append("If a volume was typed wrongly, correct it with `aromatwin amend`.")
-    elif not pumps:
-        causes = "a blocked drain, a tube that drips" if too_full else "a leak, a blocked or loose tube"
-        sentences.append(f"No one pump explains it. Look for {causes}, and syringes of another bore.")
-    elif not too_full:
-        sentences.append("A leak would look much the same.")
-    return " ".join(sentences)

@@ -55,14 +55,24 @@ def test_readings_that_an_earlier_level_check_had_passed_are_set_aside_too():
     assert [reading.subject for reading in world.record.measured] == ["target"] * 2 + ["known"] * 2
 
 
-def test_the_level_overrules_readings_that_blame_a_known_blend_for_a_pump():
-    def estimate(evidence):
-        blame = {"outcome": "fault", "contradiction": Contradiction("known_blend", blend=(0.1, 0.8, 0.1))}
-        return replace(last_blend(evidence), **(blame if len(evidence.blends) > 5 else {}))
+def blaming_a_known_blend(evidence):
+    blame = {"outcome": "fault", "contradiction": Contradiction("known_blend", blend=(0.1, 0.8, 0.1))}
+    return replace(last_blend(evidence), **(blame if len(evidence.blends) > 5 else {}))
 
-    world = with_fault(estimate, kind="wrong_syringe", device="ipa", size=1.6)
-    assert "The likeliest pump is the ipa pump" in finish(world, "fault").reason
-    assert [reading.subject for reading in world.record.measured] == ["target"] * 2 + ["known"] * 2
+
+@pytest.mark.parametrize(("size", "words"), [(1.6, "should hold at most"), (0.8, "were expected")])
+def test_the_level_overrules_readings_that_blame_a_known_blend_for_a_pump(size, words):
+    world = with_fault(blaming_a_known_blend, kind="wrong_syringe", device="ipa", size=size)
+    reason = finish(world, "fault").reason
+    assert words in reason
+    assert "the ipa pump, moving about" in reason
+    assert not [reading for reading in world.record.measured if reading.subject == "pot"]
+
+
+def test_a_level_that_fits_leaves_the_blame_with_the_known_blend():
+    world = with_fault(blaming_a_known_blend, kind="gain_step", reading=99)
+    assert finish(world, "fault").reason.startswith("The known blend of")
+    assert tasks(world)[-1] == Task.CHECK_LEVEL
 
 
 def test_a_level_that_no_pump_explains_blames_none():
