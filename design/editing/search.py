@@ -24,6 +24,7 @@ MOST_CHANGES = 5
 _DOSES = np.array([1e-5, 2e-4, 2e-3, 0.01, 0.035, MOST_ADDED])
 _FACTORS = np.array([0.2, 0.5, 0.75, 1.4, 3, 10])
 _TUNED = 6
+_LONE_STEP = 0.3
 _STEPS = np.array([0.1, 0.3, 0.6, 1, 1.6])
 
 
@@ -158,6 +159,8 @@ def _tuned(problem: Problem, draft: Draft) -> tuple[float, Draft]:
         slopes = (misses[1 : 1 + len(directions)] - misses[1 + len(directions) :]) / 0.04
         step = -np.linalg.solve(slopes @ slopes.T + 1e-4 * np.eye(len(slopes)), slopes @ misses[0])
         moves = _STEPS[:, None] * (step.clip(-2, 2) @ directions)
+        # A share that is at a limit spoils the joint step, so each share is also moved alone.
+        moves = np.vstack([moves, _LONE_STEP * directions, -_LONE_STEP * directions])
         trials = problem.within_limits(draft, shares * np.exp(moves))
         costs = problem.cost(draft, trials)
         if not costs.min() < cost - 1e-4:

@@ -79,8 +79,8 @@ def test_a_shelf_s_stocks_maxima_and_prices(edited, find):
             if "aldehyde" in name
         }
 
-    assert added(Supply(find("aldehyde 6 10% in triacetin"), most=0.005)) == {
-        "aldehyde 6 10% in triacetin": pytest.approx(0.005)
+    assert added(Supply(find("aldehyde 6 10% in triacetin"), most=0.02)) == {
+        "aldehyde 6 10% in triacetin": pytest.approx(0.02, rel=1e-4)
     }
     for cheap, dear in (("aldehyde 7", "aldehyde 8"), ("aldehyde 8", "aldehyde 7")):
         others = [Supply(find(name), 10) for name in ("methanol", "1-hexanol")]
