@@ -20,9 +20,11 @@ from aromatwin.control.strategies.signal.routing import route
 from aromatwin.control.strategies.signal.steering import steer
 from aromatwin.control.strategies.signal.summary import summarise
 from aromatwin.control.strategies.signal.table import free_liquids
+from aromatwin.control.strategies.signal.traces import magnified
 from aromatwin.control.strategies.signal.verdict import RENEWED, Judgement, judge, muddled, vague_trace
 from aromatwin.control.strategies.threads import on_one_thread
 
+MOST_LEFT = 0.35
 EXPLORING_PRICE = 8.0
 APPROACHING_PRICE = 2.5
 CHECKING_PRICE = 2.0
@@ -64,6 +66,7 @@ def _aim(evidence: Evidence) -> tuple[Frame, Aim]:
         return Frame(evidence, np.ones(liquids)), Aim(np.full(liquids, 1 / liquids))
     fit, judgement = found
     goal, posterior = judgement.goal, fit.posterior
+    goal = magnified(goal, 1 / np.clip(1 + fit.response.biases, 0.5, 2.0))
     if judgement.aim == "check":
         return fit.frame, Aim(goal, price=CHECKING_PRICE)
     if judgement.aim == "confirm":
@@ -73,7 +76,8 @@ def _aim(evidence: Evidence) -> tuple[Frame, Aim]:
             goal, CONFIRMING_PRICE, most_kept, bool(fit.agreement.agrees[-1]), vague_trace(fit), sensitivity
         )
     if judgement.aim == "approach":
-        return fit.frame, Aim(goal, APPROACHING_PRICE, variance=float(posterior.covariance.trace()))
+        variance = float(posterior.covariance.trace())
+        return fit.frame, Aim(goal, APPROACHING_PRICE, variance=variance, most_left=MOST_LEFT)
     tried = fit.response.blends
     aside = np.multiply.outer([-0.3, -0.15, 0.15, 0.3], least_tried(tried))
     richer = np.multiply.outer([0.2, 0.5], np.eye(len(goal)) - goal).reshape(-1, len(goal))

@@ -30,6 +30,8 @@ class Aim:
     """The blends read so far, if a new direction is worth a detour."""
     variance: float = 0.0
     """Of the recipe: while it is large, being near what is wanted is worth little."""
+    most_left: float = np.inf
+    """The share of the way that a move may leave for the next. To save liquid, moves would otherwise creep."""
 
     def reward(self, candidates: Array) -> Array:
         """For reading each of these, as a distance that it is worth."""

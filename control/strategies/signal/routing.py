@@ -42,13 +42,16 @@ def route(frame: Frame, pot_ml: Array, aim: Aim, limits: FreeLimits) -> Move:
     goals = frame.true(np.where(frame.scales > 1, np.minimum(goals, MOST_OF_A_TRACE), goals + 1e-6))
     weights = frame.weights(aim.wanted)
     fresh = routes.doses_toward(old, kept[:, None], goals, weights)
+    way = np.linalg.norm(frame.working(old) - aim.wanted) + CLOSE_ENOUGH
 
     def cost(compositions: Array, dosed_ml: Array) -> Array:
         working = frame.working(compositions)
         off_held = (compositions - frame.held) * weights * (frame.held > 0)
         squared = ((working - aim.wanted) ** 2).sum(axis=1) + (off_held**2).sum(axis=1)
         liquid = aim.price * POTFUL_COST * dosed_ml / usual_ml
-        return np.asarray(np.sqrt(squared + aim.variance + CLOSE_ENOUGH**2) + liquid - aim.reward(working))
+        creeping = np.maximum(np.sqrt(squared) - aim.most_left * way, 0.0)
+        distance = np.sqrt(squared + aim.variance + CLOSE_ENOUGH**2) + creeping
+        return np.asarray(distance + liquid - aim.reward(working))
 
     ideal = cost((fresh + kept[:, None, None] * old).reshape(-1, len(old)), np.repeat(dosed, len(goals)))
     # Where the pumps' least doses matter, only the moves themselves show what they come to.
