@@ -32,7 +32,7 @@ from support.rigs import FORMS, Sensor, first_pot_ml
 STEADY = {"protocol.exposures": 0, "twin.channels": 6}
 LEVELS = {"channels": 6, "features": 1, "own_noise": 0.005}
 BLAME = {"swapped": ("exchanged", "address"), "blocked": ("blocked",), "syringe": ("syringe",)}
-"""What the reason of a right `fault` must say, by a word in the condition's name. In others no fault is right."""
+"""What the reason of a right `fault` must say beside the pump's name, by a word in the condition's name. In others no fault is right."""
 
 
 class Draw:
@@ -191,14 +191,15 @@ APART = {
 """Left out of the totals: no recipe is right, or nothing in the run could show the fault."""
 
 
-def right_fault(name, score):
+def right_fault(name, draw, score):
     words = [word for key, said in BLAME.items() if key in name for word in said]
-    return score.outcome == "fault" and any(word in score.reason for word in words)
+    named = any(word in score.reason for word in words) and names_of(3)[draw.pump] in score.reason
+    return score.outcome == "fault" and named
 
 
-def describe(name, rig, scores):
+def describe(name, rig, draws, scores):
     """Prints a row, and returns how many were badly wrong and how many wrongly `closest`."""
-    judged = [score for score in scores if not right_fault(name, score)]
+    judged = [score for draw, score in zip(draws, scores, strict=True) if not right_fault(name, draw, score)]
     bad = sum(score.badly_wrong([0] * (name == "trace")) for score in judged)
     count = {kind: sum(score.outcome == kind for score in judged) for kind in ("matched", "closest", "fault")}
     unique = [score for score in judged if score.unique]
@@ -228,8 +229,8 @@ def main():
     for name in given.conditions or CONDITIONS | APART:
         for rig, once in zip(("twin", "made-up"), (CONDITIONS | APART)[name], strict=True):
             if once and rig in given.rigs:
-                seeds = range(given.first_seed, given.first_seed + given.runs)
-                counts = describe(name, rig, [once(Draw(seed)) for seed in seeds])
+                draws = [Draw(given.first_seed + run) for run in range(given.runs)]
+                counts = describe(name, rig, draws, [once(draw) for draw in draws])
                 totals += np.array([given.runs, *counts]) * (name in CONDITIONS)
     print("Of {} runs, {} are badly wrong and {} wrongly closest.".format(*totals))
 

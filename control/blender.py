@@ -300,7 +300,7 @@ class Blender:
             checks.amounts("add_ml", each.add_ml, self._liquids)
             if checks.amount("drain_ml", each.drain_ml) > DRAIN_SLACK * max(held_ml, largest_dose_ml):
                 raise ValueError(f"drain_ml is {each.drain_ml:g}, but the pot holds {held_ml:.3g} mL.")
-            pot = pot.after(each)
+            pot = pot.after(each, self.limits.min_pot_ml)
             held_ml = pot.ml.sum()
         return state.holding(pot)
 
@@ -319,6 +319,7 @@ class Blender:
             pumped=pot.pumped_ml / total_ml,
             strokes=pot.strokes,
             by_bias_ml=pot.by_bias_ml,
+            if_off_ml=pot.if_off_ml,
             turnover=pot.turnover,
         )
         return state.holding(pot).adding(reading)

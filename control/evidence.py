@@ -12,6 +12,8 @@ from aromatwin.control.moves import Move, MoveLimits
 from aromatwin.recordings import Recording
 
 Verdict = Literal["matched", "closest", "searching", "fault"]
+RATIOS = np.exp(np.outer([-1, 1], [0.05, 0.12, 0.22, 0.34, 0.48, 0.65, 0.9]).ravel())
+"""What a pump that is off may deliver, over what it is told to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,8 @@ class Reading:
     """By liquid: the variance that errors of single strokes have left in the pot, in units of one stroke's."""
     by_bias_ml: Array | None = None
     """Liquids x pumps: how much more the pot would hold, per unit of each pump's bias."""
+    if_off_ml: Array | None = None
+    """`RATIOS` x pumps x liquids: what the pot would hold if that pump were so far off."""
     turnover: float = 0.0
     """Of the liquid in the pot at an earlier reading, exp(its turnover - this one) has not been drained."""
     under_gas_s: float = 0.0

@@ -66,7 +66,7 @@ def _aim(evidence: Evidence) -> tuple[Frame, Aim]:
         return Frame(evidence, np.ones(liquids)), Aim(np.full(liquids, 1 / liquids))
     fit, judgement = found
     goal, posterior = judgement.goal, fit.posterior
-    goal = magnified(goal, 1 / np.clip(1 + fit.response.biases, 0.5, 2.0))
+    goal = magnified(goal, np.exp(-fit.response.biases.clip(-0.7, 0.7)))
     if judgement.aim == "check":
         return fit.frame, Aim(goal, price=CHECKING_PRICE)
     if judgement.aim == "confirm":

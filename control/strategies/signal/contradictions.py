@@ -1,83 +1,126 @@
 """Readings that fit far better if a pump, or a known blend, is not what it is said to be."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from aromatwin.common.arrays import Array, Mask
-from aromatwin.control.evidence import Contradiction
+from aromatwin.common.arrays import Array, Indices, Mask
+from aromatwin.control.evidence import RATIOS, Contradiction
 from aromatwin.control.strategies.signal import kernels
+from aromatwin.control.strategies.signal.components import Components
 from aromatwin.control.strategies.signal.fit import Fit
-from aromatwin.control.strategies.signal.response import Response
+from aromatwin.control.strategies.signal.recipe import plane_of
 from aromatwin.control.strategies.signal.table import Table
-from aromatwin.control.strategies.signal.variances import median
+from aromatwin.control.strategies.signal.traces import magnified
 
-HARMLESS = 0.15
+HARMLESS = 0.07
 """A pump that is off by less than this is allowed for, and is no fault."""
-CURVATURES = (0.003, 0.03, 0.3)
-SCATTERS = (1e-6, 3e-5, 1e-3)
-"""Variances per unit variance of slope. Each story is judged with the pair that suits it best."""
-CONVINCING = 10.0
-"""In log likelihood."""
+CONVINCING = 9.0
+TELLING = 4.0
+PLAUSIBLE = 1.0
+DOUBTFUL = -2.5
+"""Leads in log likelihood: of a fault over sound pumps; of one cause over another; at which the intervals must
+allow for a fault; and above which it is worth a reading."""
 MOST_ONSETS = 10
-
+CURVATURES = (0.003, 0.03, 0.3)
+SCATTERS, SCATTER_ODDS = np.array([(1e-6, 1), (2e-5, 0.3), (3e-4, 0.003), (3e-3, 1e-5)]).T
+BY_HAND = 5e-5
 MISMIXED = 0.02
-"""The variance, per unit variance of slope, of a known blend that was mixed wrongly."""
+"""Variances, per unit variance of slope: of bends; of every blend; of a known blend; and of one mixed wrongly."""
+SLACK = 0.3
+"""A story about volumes may be out by this share of what it owes to the pot's level, as that is only guessed."""
+MISMIXED_LEAD = 3.0
+"""The lead that a known blend needs before it is as suspect as a pump: to leave a reading out always helps."""
 
 Story = tuple[Contradiction | None, Array]
 """What is wrong, if anything, and what the blends then truly were."""
 
 
-def find_contradiction(fit: Fit, *, unmatched: bool) -> tuple[Contradiction | None, Contradiction | None]:
-    """What the readings show to be wrong, and an exchange of pumps that they neither show nor rule out.
+@dataclass(frozen=True, eq=False)
+class Suspicion:
+    cause: Contradiction | None = None
+    """The likeliest, unless even that is ruled out."""
+    shown: bool = False
+    """Whether something is surely wrong."""
+    singled_out: bool = False
+    """Whether no other pump or blend could be to blame instead."""
+    plausible: tuple[Contradiction, ...] = ()
 
-    A pump that does nothing looks like a liquid that does nothing, so it is blamed only for an `unmatched` target,
-    or by a known blend.
-    """
-    table, response = fit.table, fit.response
-    today = (table.days == 0)[: table.blends]
+
+def suspect(fit: Fit, *, unmatched: bool) -> Suspicion:
+    """A pump that does nothing looks like a liquid that does nothing, so it is blamed only for an `unmatched`
+    target, or by a known blend."""
+    table, components = fit.table, fit.response.components
+    today = np.flatnonzero((table.days == 0)[: table.blends])
     blends, pumped = table.compositions[: table.blends], table.pumped[: table.blends]
-    scores = response.components.scores[:-1, : table.blends][:, today].T
     # With few features, a change of the sensor could pass for any of these.
-    enough = scores.size and today.sum() >= table.liquids + 3 and table.used.sum() >= table.liquids + 2
+    enough = (
+        len(components.loadings) and len(today) >= table.liquids + 3 and table.used.sum() >= table.liquids + 2
+    )
     if not enough or pumped.any(axis=1).sum() < 2 or not (unmatched or len(table.known_blends)):
-        return None, None
-    stories = [
-        (None, blends),
-        *_swaps(table, blends, pumped),
-        *_blockages(table, blends, pumped, fit.frame.scales == 1, unmatched),
-    ]
-    if biased := _wrong_volume(response):
-        stories.append((biased, response.blends))
+        return Suspicion()
     # One known blend cannot be outvoted by the pumps alone.
     known = table.known_blends if len(table.known_blends) > 1 else table.known_blends[:0]
-    stated = fit.frame.true(blends - table.evaporated[: table.blends])
-    stories += [(Contradiction("known_blend", blend=tuple(stated[row].tolist())), blends) for row in known]
-    loose = np.vstack([np.zeros((len(stories) - len(known), len(blends))), np.eye(len(blends))[known]])
-    principal = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)[0][:, : table.liquids - 1]
-    leads = _log_likelihoods(np.array([story[today] for _, story in stories]), loose[:, today], principal)
-    cause, lead = stories[1 + int(leads[1:].argmax())][0], leads[1:].max() - leads[0]
-    if fit.noise.wild[np.flatnonzero(loose[1 + int(leads[1:].argmax())])].any():
-        return (
-            None,
-            None,
-        )  # It reads like no blend at all, so the sensor slipped, and the fit has set it aside.
-    if lead > (0 if cause is biased else CONVINCING):
-        return cause, None
-    return None, cause if cause and cause.kind == "swapped_pumps" and lead > -CONVINCING / 4 else None
+    # One that reads like no blend at all is the sensor's slip, and the fit has set it aside.
+    known, stated = known[~fit.noise.wild[known]], fit.frame.true(blends - table.evaporated[: table.blends])
+    causes, told = zip(
+        (None, blends),
+        *_wrong_volumes(fit, blends),
+        *_swaps(table, blends, pumped),
+        *_blockages(table, blends, pumped, fit.frame.scales == 1, unmatched),
+        *((Contradiction("known_blend", blend=tuple(stated[row].tolist())), blends) for row in known),
+        strict=True,
+    )
+    stories = magnified(np.maximum(told, 0.0) + 1e-9, np.ones(1))
+    of_volumes = [[cause is not None and cause.kind != "swapped_pumps"] for cause in causes]
+    ratios = np.ones((len(causes), 1, table.liquids))
+    for ratio, cause in zip(ratios, causes, strict=True):
+        if cause and cause.kind == "wrong_volume":
+            ratio[0, cause.liquids] = cause.ratio
+    steady = magnified(blends + pumped * (ratios - 1), np.ones(1))
+    loose = SLACK**2 * ((stories - steady) ** 2).sum(axis=2) * of_volumes
+    loose[:, table.known_blends] = BY_HAND
+    loose[np.arange(len(causes) - len(known), len(causes)), known] = MISMIXED
+    leads = _log_likelihoods(
+        magnified(stories[:, today], fit.response.factors / ratios), loose[:, today], components, today
+    )
+    # An error of a blend moves all components together, but it is counted in each.
+    leads *= min((table.liquids - 1) / len(components.loadings), 1.0) ** 0.5
+    leads[len(causes) - len(known) :] -= MISMIXED_LEAD
+    leads -= leads[[cause is None for cause in causes]].max()
+    ranked = [(cause, leads[place]) for place in np.argsort(-leads) if (cause := causes[place])]
+    if not ranked or ranked[0][1] < DOUBTFUL:
+        return Suspicion()
+    best, lead = ranked[0]
+    others = [other for cause, other in ranked if (cause.liquids, cause.blend) != (best.liquids, best.blend)]
+    plausible = tuple(cause for cause, other in ranked if other > max(PLAUSIBLE, lead - TELLING / 2))
+    return Suspicion(best, lead > CONVINCING, lead - max(others, default=0.0) > TELLING, plausible)
 
 
-def _wrong_volume(response: Response) -> Contradiction | None:
-    # Blends show only how the pumps compare, so the odd one out is blamed.
-    delivered = np.maximum(1 + response.biases, 0.0)
-    ratios = delivered / max(float(median(delivered)), HARMLESS) if len(delivered) > 2 else delivered
-    if (np.abs(response.biases) - 2 * response.bias_sd).max() <= HARMLESS:
-        return None
-    pump = int(np.abs(np.log(ratios + 1e-3)).argmax())
-    if ratios[pump] < HARMLESS:
-        return Contradiction("no_delivery", (pump,))
-    return Contradiction("wrong_volume", (pump,), float(ratios[pump]))
+def recipes_if(causes: tuple[Contradiction, ...], fit: Fit) -> Array:
+    """Causes x liquids: what the recipe truly is if a pump is that far off, or two are exchanged."""
+    booked = magnified(fit.agreement.anchored, np.exp(-fit.response.biases))
+    recipes = np.tile(booked, (len(causes), 1))
+    for recipe, cause in zip(recipes, causes, strict=True):
+        recipe[list(cause.liquids)] = booked[list(cause.liquids[::-1])] * cause.ratio
+    return magnified(recipes, np.ones(1))
+
+
+def _wrong_volumes(fit: Fit, blends: Array) -> Iterator[Story]:
+    """Only a blend that was mixed by hand can show these."""
+    table, free = fit.table, fit.frame.free
+    if not len(table.known_blends):
+        return
+    if_off = np.tile(blends[:, None, None], (1, len(RATIOS), len(free), 1))
+    for row, reading in enumerate(table.readings[: table.blends]):
+        if reading.if_off_ml is not None:
+            if_off[row] = fit.frame.working(reading.if_off_ml[:, free])
+    for place, ratio in enumerate(RATIOS.tolist()):
+        for pump in range(len(free)):
+            gross = abs(ratio - 1) > HARMLESS
+            yield Contradiction("wrong_volume", (pump,), ratio) if gross else None, if_off[:, place, pump]
 
 
 def _swaps(table: Table, blends: Array, pumped: Array) -> Iterator[Story]:
@@ -109,23 +152,22 @@ def _blockages(
             yield cause, blends - np.outer(later * (pumped[:, liquid] - old[: len(blends)]), alone)
 
 
-def _log_likelihoods(stories: Array, loose: Array, scores: Array) -> Array:
-    """For each set of blends, with the scores' covariance and their mean integrated out (a matrix t).
+def _log_likelihoods(stories: Array, loose: Array, components: Components, rows: Indices) -> Array:
+    """For each set of blends, of those rows' scores. Each component has the curvature that suits it.
 
-    `loose` marks, for each, the blend that it leaves open.
+    `loose` is, for each, the variance by which each blend may be off.
     """
-    stories = np.maximum(stories, 0.0) + 1e-9
-    stories /= stories.sum(axis=2, keepdims=True)
-    count, outputs = scores.shape
-    free = np.linalg.qr(np.ones((count, 1)), mode="complete").Q[:, 1:]
+    free = plane_of(len(rows))
     over = free.T @ np.array([kernels.over_blends(blends, blends)[:3] for blends in stories]) @ free
-    over[:, 0] += MISMIXED * (loose @ free)[:, :, None] * (loose @ free)[:, None]
-    best = np.full(len(stories), -np.inf)
+    over[:, 0] += free.T * loose[:, None] @ free
+    scores, slope_var = components.scores[:-1, rows] @ free, components.slope_var[:-1, None]
+    noise_var = (free.T @ components.covariances[:-1, rows][:, :, rows] @ free).trace(axis1=1, axis2=2) / len(
+        rows
+    )
+    found = []
     for curvature in CURVATURES:
         variances, directions = np.linalg.eigh(over[:, 0] + curvature * (over[:, 1] + over[:, 2] / 2))
-        turned = directions.mT @ (free.T @ scores)
-        for scatter in SCATTERS:
-            spread = np.maximum(variances, 0.0) + scatter
-            fit = np.linalg.slogdet(turned.mT @ (turned / spread[:, :, None]))[1]
-            best = np.maximum(best, -(outputs * np.log(spread).sum(axis=1) + (count - 1) * fit) / 2)
-    return best
+        # Scatters x stories x components x directions.
+        spread = np.add.outer(SCATTERS, variances.clip(0)[:, None]) * slope_var + 1.5 * noise_var[:, None]
+        found.append(-((scores @ directions) ** 2 / spread + np.log(spread)).sum(axis=3) / 2)
+    return np.asarray((np.max(found, axis=0).sum(axis=2) + np.log(SCATTER_ODDS)[:, None]).max(axis=0))

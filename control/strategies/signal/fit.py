@@ -21,9 +21,6 @@ from aromatwin.control.strategies.signal.response import Response, fit_response
 from aromatwin.control.strategies.signal.table import Table, tabulate
 from aromatwin.control.strategies.signal.traces import magnified_table, trace_scales
 
-GROSS_BIAS = 0.5
-SHOWN = 2.0
-"""Standard deviations."""
 TRIAL_READINGS = 4
 """Earlier runs must have brought the pot near the target within this many readings, and to it within twice as
 many, or they are left out."""
@@ -92,11 +89,6 @@ def _fit_table(evidence: Evidence, table: Table) -> Fit:
     frame = Frame(evidence, trace_scales(table), float(table.under_gas_s[table.is_target].mean()))
     table = magnified_table(table, frame.scales)
     noise = fit_noise(table)
-    response = fit_response(table, components := find_components(table, noise), evidence.pump_bias)
-    if len(table.known_blends) and table.pumped.any(axis=1).sum() > table.liquids:
-        # Starting from sound pumps, a fit may put a gross error down to scatter, and never find it.
-        distrustful = fit_response(table, components, GROSS_BIAS)
-        if (np.abs(distrustful.biases) > SHOWN * distrustful.bias_sd + evidence.pump_bias).any():
-            response = distrustful
+    response = fit_response(table, find_components(table, noise), evidence.pump_bias)
     posterior = infer_recipe(response, frame.ageing)
     return Fit(frame, table, noise, response, posterior, assess(table, noise, response, posterior))

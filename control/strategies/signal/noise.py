@@ -89,6 +89,7 @@ def fit_noise(table: Table) -> Noise:
     patterns, free = _patterns(table), _contrasts(table)
     allowed = np.ones((3, patterns.shape[1]), dtype=bool)
     allowed[1:, :rows] = ~_like_some_blend(table, parts)
+    to_slopes = _to_slopes(table, dimensions[1])
     sizes, events, steps = guess, np.zeros((3, patterns.shape[1])), np.zeros(3)
     for _ in range(MOST_ROUNDS if free.size else 0):
         covariance = (sizes @ basis).reshape(3, rows, rows) + (events[:, None] * patterns) @ patterns.T
@@ -97,6 +98,10 @@ def fit_noise(table: Table) -> Noise:
         columns = (*parts.columns[:2], _capped(parts.columns[2], sizes[2, 0] * dimensions[2]))
         weights = [inverse @ part for inverse, part in zip(precision, columns, strict=True)]
         outer = np.array([weight @ weight.T for weight in weights])
+        if to_slopes is not None:
+            along = np.linalg.qr((to_slopes @ columns[1][: table.blends]).T).Q
+            unlike = weights[1] - weights[1] @ along @ along.T
+            outer[1] = unlike @ unlike.T * dimensions[1] / (dimensions[1] - len(to_slopes))
         before, allowed[:, rows:] = events, steps[:, None] <= 1
         events = _events(events, patterns, outer, precision, dimensions, table.is_target, allowed)
         # A sensor that steps again and again is only scattering, as it does between samples mixed by hand.
@@ -283,6 +288,19 @@ def _like_some_blend(table: Table, parts: Parts) -> Mask:
     ridge = 1e-5 * usual + 1e-12 * (products.trace() + 1)
     left = 1 / np.linalg.inv(products + ridge * np.eye(len(products))).diagonal()
     return np.asarray(~table.is_target & (left < np.maximum(10 * median(left), 0.02 * usual)))
+
+
+def _to_slopes(table: Table, columns: float) -> Array | None:
+    """From the blends' rows to the directions in which a change of blend moves them.
+
+    What lies along those may be a pump's error, so the sensor is judged by the others, if there are enough.
+    """
+    if not table.pumped.any() or columns < 2 * table.liquids or table.blends < table.liquids + 1:
+        return None
+    blends = table.compositions[: table.blends]
+    return np.asarray(
+        np.linalg.svd(blends - blends.mean(axis=0), full_matrices=False).U.T[: table.liquids - 1]
+    )
 
 
 def _capped(columns: Array, noise_power: float) -> Array:

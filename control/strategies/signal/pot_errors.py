@@ -12,8 +12,9 @@ LOSS_SD = 0.3
 """Of the correction for evaporation, as a share of it."""
 BIAS_MARGIN = 0.005
 """A stated bias is a safe bound. The true one is taken to lie evenly within that, less this margin or a half."""
-FAULTY_BIASES = ((0.06, 0.7), (0.4, 0.05))
+FAULTY_BIASES = ((0.06, 0.7), (0.15, 0.05))
 """Standard deviations that a pump's bias may have instead, each with its odds, where a known blend can show it."""
+GROSS_BIAS = 0.1
 BUBBLE_ML = 0.25
 BUBBLE_ODDS = 0.15
 """Of one in the whole run."""
@@ -31,19 +32,33 @@ class PotErrors:
     shifts: Array
     """Blends x liquids x errors: what one unit of each error adds to each blend."""
     usual_var: Array
-    prior_var: Array
-    """The same, but wider for those that seem to be faults."""
     faulty_sd: Array
     odds: Array
     """Both kinds of fault x errors."""
 
-    def corrected(self, stated: Array, errors: Array) -> Array:
-        blends = np.maximum(stated + self.shifts @ errors, 0.0) + 1e-12
-        return np.asarray(blends / blends.sum(axis=1, keepdims=True))
+    @property
+    def pumps(self) -> slice:
+        """Each of these errors is the logarithm of what a pump delivers over what it is told to."""
+        return slice(1, 1 + self.shifts.shape[1])
 
-    def effects(self, slopes: Array) -> Array:
-        """Components x blends x errors, from the slopes at the blends."""
-        return np.asarray((slopes.transpose(1, 0, 2) @ self.shifts).transpose(1, 0, 2))
+    @property
+    def strokes(self) -> slice:
+        return slice(1 + self.shifts.shape[1], None)
+
+    @property
+    def distrustful(self) -> "PotErrors":
+        """With no faith in any pump."""
+        usual_var = self.usual_var.copy()
+        usual_var[self.pumps] = GROSS_BIAS**2
+        return replace(self, usual_var=usual_var, odds=self.odds * (usual_var == self.usual_var))
+
+    def corrected(self, stated: Array, errors: Array) -> tuple[Array, Array]:
+        """The blends as they were, and what one more unit of each error would add to them."""
+        amounts, rates = errors.copy(), np.ones(len(errors))
+        amounts[self.pumps], rates[self.pumps] = np.expm1(errors[self.pumps]), np.exp(errors[self.pumps])
+        blends = np.maximum(stated + self.shifts @ amounts, 0.0) + 1e-12
+        totals = blends.sum(axis=1, keepdims=True)
+        return blends / totals, self.shifts * rates / np.maximum(totals, 0.5)[:, :, None]
 
 
 def pot_errors(table: Table, pump_bias: float) -> PotErrors:
@@ -75,31 +90,43 @@ def pot_errors(table: Table, pump_bias: float) -> PotErrors:
     dosed_ml = fresh_ml[doses, liquids].clip(0)
     faulty_sd[0, strokes] = np.minimum(0.7 * dosed_ml, BUBBLE_ML)
     odds[0, strokes] = BUBBLE_ODDS * dosed_ml / (dosed_ml.sum() or 1.0)
-    return PotErrors(shifts, usual_var, usual_var, faulty_sd, odds)
+    return PotErrors(shifts, usual_var, faulty_sd, odds)
 
 
-def with_faults(errors: PotErrors, information: Array, pull: Array, others: Array) -> PotErrors:
-    """Widen each error's prior by the chance that it is the one fault, and by how large it would then be.
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Over some unknowns of the caller's, and then the errors."""
+
+    mean: Array
+    covariance: Array
+    fault_var: Array
+    """By error: the chance that it is the one fault, times the square of how large it would then be."""
+
+
+def believe(errors: PotErrors, information: Array, pull: Array, others: Array, *, faults: bool) -> Belief:
+    """The mean and covariance over every story in which at most one error is a fault.
 
     `information` and `pull` are the likelihood's, over unknowns whose prior precisions are `others`
     and then the errors'.
     """
-    prior = np.append(others, 1 / errors.usual_var)
-    covariance = np.linalg.inv(information + np.diag(prior))
-    own = slice(len(others), None)
+    prior, own = np.append(others, 1 / errors.usual_var), slice(len(others), None)
+    covariance = np.asarray(np.linalg.inv(information + np.diag(prior)), dtype=float)
+    mean = covariance @ pull
+    if not (faults and errors.odds.any()):
+        return Belief(mean, covariance, 0 * errors.usual_var)
     # The score and the information of each error's size, with all the usual errors allowed for.
-    score = (prior * (covariance @ pull))[own]
-    known = np.maximum(prior - prior**2 * covariance.diagonal(), 0.0)[own]
+    score, known = (prior * mean)[own], np.maximum(prior - prior**2 * covariance.diagonal(), 0.0)[own]
     shrunk = errors.faulty_sd**2 / (1 + errors.faulty_sd**2 * known)
     log_odds = (score**2 * shrunk - np.log1p(errors.faulty_sd**2 * known)) / 2 + np.log(errors.odds + 1e-300)
     # A bubble takes away, and never adds.
-    log_odds[:, 1 + errors.shifts.shape[1] :] -= 10 * (score[1 + errors.shifts.shape[1] :] > 0)
-    chances = softmax(np.append(np.where(errors.odds > 0, log_odds, -np.inf), 0.0))[:-1].reshape(
-        log_odds.shape
-    )
+    log_odds[:, errors.strokes] -= 10 * (score[errors.strokes] > 0)
+    log_odds = np.where(errors.odds > 0, log_odds, -np.inf)
+    chances = softmax(np.append(log_odds, 0.0))[:-1].reshape(log_odds.shape)
     # With only faint suspicion of each, many strokes together would widen every interval.
-    strokes = chances[:, 1 + errors.shifts.shape[1] :]
+    strokes = chances[:, errors.strokes]
     strokes *= (strokes.sum() > SUSPECTED) * (strokes > UNLIKELY)
-    return replace(
-        errors, prior_var=errors.usual_var + (chances * ((score * shrunk) ** 2 + shrunk)).sum(axis=0)
-    )
+    fault_var = (chances * ((score * shrunk) ** 2 + shrunk)).sum(axis=0)
+    per_fault = (covariance * prior)[:, own]
+    shift = per_fault @ (chances * score * shrunk).sum(axis=0)
+    spread = per_fault * fault_var @ per_fault.T - np.outer(shift, shift)
+    return Belief(mean + shift, covariance + spread, fault_var)

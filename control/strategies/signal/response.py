@@ -13,7 +13,7 @@ from aromatwin.common.arrays import Array
 from aromatwin.control.strategies.signal import kernels
 from aromatwin.control.strategies.signal.components import Components
 from aromatwin.control.strategies.signal.noise import ageing, disturbance_kernels, earlier_runs
-from aromatwin.control.strategies.signal.pot_errors import PotErrors, pot_errors, with_faults
+from aromatwin.control.strategies.signal.pot_errors import PotErrors, believe, pot_errors
 from aromatwin.control.strategies.signal.table import Table
 from aromatwin.control.strategies.signal.traces import magnified
 from aromatwin.control.strategies.signal.variances import mackay_factor
@@ -83,14 +83,17 @@ class Response:
     """Components x blends x hidden."""
     covariance: Array
     """Of `hidden`."""
+    fault_var: Array
+    """By error of the pot: see `Belief`."""
 
     @property
     def biases(self) -> Array:
-        return self.hidden[len(self.factors) + 1 :][: len(self.factors)]
+        """The logarithm of what each pump delivers over what it is told to."""
+        return self.hidden[len(self.factors) :][self.errors.pumps]
 
     @property
     def bias_sd(self) -> Array:
-        return np.sqrt(self.covariance.diagonal()[len(self.factors) + 1 :][: len(self.factors)])
+        return np.sqrt(self.covariance.diagonal()[len(self.factors) :][self.errors.pumps])
 
     @cached_property
     def correlation(self) -> Array:
@@ -147,17 +150,17 @@ def fit_response(table: Table, components: Components, pump_bias: float) -> Resp
     basis[-len(others) :] = others
     changed = np.array([earlier_runs(table), table.conditions @ table.conditions.T])[:, :count, :count]
     errors = pot_errors(table, pump_bias)
-    hidden = np.zeros(liquids + len(errors.prior_var))
+    hidden = np.zeros(liquids + len(errors.usual_var))
     common, own = GUESSES, np.ones((len(scores), len(GUESSES)))
     units = np.tile(components.residual_var[:, None], len(GUESSES))
     units[:, OF_CONDITIONS] = components.condition_var[:, None]
     factor_prior = np.full(liquids, FACTOR_SD**-2)
     observed = scores[:, :-1, None]
-    for turn in range(1, ROUNDS + 1):
-        blends, factors = (
-            errors.corrected(table.compositions[:count], hidden[liquids:]),
-            np.exp(hidden[:liquids]),
-        )
+    # Starting from sound pumps, a fit would put their error down to scatter or a bend, and never find it.
+    witnessed = len(table.known_blends) and table.pumped.any(axis=1).sum() > 1
+    for turn in range(1, (last := ROUNDS + 2 * bool(witnessed)) + 1):
+        blends, shifts = errors.corrected(table.compositions[:count], hidden[liquids:])
+        factors = np.exp(hidden[:liquids])
         inputs = magnified(blends, factors)
         basis[: kernels.KINDS, :count, :count] = over = kernels.over_blends(inputs, inputs)
         basis[kernels.KINDS : kernels.KINDS + 2, :count, :count] = changed * (over[0] + over[2])
@@ -167,21 +170,29 @@ def fit_response(table: Table, components: Components, pump_bias: float) -> Resp
         weights = precision @ observed
         slopes = kernels.slopes(inputs, inputs, sizes[:, : kernels.KINDS], weights[:, :count, 0])
         slopes = _by_addition(slopes, inputs, factors / (blends @ factors)[:, None])
-        sensitivity = np.concatenate([slopes * blends, errors.effects(slopes)], axis=2)
+        sensitivity = np.concatenate(
+            [slopes * blends, (slopes.swapaxes(0, 1) @ shifts).swapaxes(0, 1)], axis=2
+        )
         pulled = precision[:, :, :count] @ sensitivity
         flat = sensitivity.reshape(-1, len(hidden))
         information, pull = (
             flat.T @ pulled[:, :count].reshape(flat.shape),
             flat.T @ weights[:, :count].ravel(),
         )
-        if turn < ROUNDS and count > liquids + 1 and errors.odds.any():
-            errors = with_faults(errors, information, pull + information @ hidden, factor_prior)
-        prior = np.append(factor_prior, 1 / errors.prior_var)
-        spread = np.asarray(np.linalg.inv(information + np.diag(prior)), dtype=float)
-        if turn == ROUNDS:
+        belief = believe(
+            errors.distrustful if witnessed and turn < ROUNDS else errors,
+            information,
+            pull + information @ hidden,
+            factor_prior,
+            faults=count > liquids + 1,
+        )
+        spread = belief.covariance
+        if turn == last:
             break
-        step = spread @ (pull - prior * hidden)
-        hidden = hidden + step / max(1.0, np.abs(step[:liquids]).max() / LONGEST_STEP)
+        step = belief.mean - hidden
+        hidden = hidden + step / max(1.0, np.abs(step[: 2 * liquids + 1]).max() / LONGEST_STEP)
+        if turn >= ROUNDS:
+            continue
         # The kernels need explain only what that step will not, and only where it had no freedom.
         left, flat_basis = weights - pulled @ step[:, None], basis[1:, :-1, :-1].reshape(len(GUESSES), -1)
         quadratic, trace = (
@@ -193,7 +204,7 @@ def fit_response(table: Table, components: Components, pump_bias: float) -> Resp
         own[:-1] *= mackay_factor(own[:-1], quadratic / change, trace, 1.0, OWN_SD)
     return Response(
         components, contrasts, scores, blends, factors, sizes, precision, covariance[:, -1], errors, hidden,
-        sensitivity, spread,
+        sensitivity, spread, belief.fault_var,
     )  # fmt: skip
 
 

@@ -37,6 +37,8 @@ class Table:
     """Rows x liquids: the variance that errors of single strokes have left in the pot."""
     by_bias_ml: Array
     """Rows x liquids x pumps."""
+    readings: NDArray[np.object_]
+    """Each row's `Reading`."""
     per_ml: Array
     """Rows x liquids: the share of the blend that one more mL of each liquid would be."""
     turnover: Array
@@ -126,6 +128,7 @@ def tabulate(evidence: Evidence) -> Table:
         np.array([unbiased if each.by_bias_ml is None else each.by_bias_ml for each in readings])[:, free][
             :, :, free
         ],
+        np.array(readings, dtype=object),
         np.ones(len(free)) / (volumes_ml[:, None] * share),
         np.array([reading.turnover for reading in readings]),
         np.array([reading.under_gas_s for reading in readings]),

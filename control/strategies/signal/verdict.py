@@ -7,7 +7,7 @@ import numpy as np
 
 from aromatwin.common.arrays import Array, Mask
 from aromatwin.control.evidence import Contradiction, Verdict
-from aromatwin.control.strategies.signal.contradictions import find_contradiction
+from aromatwin.control.strategies.signal.contradictions import recipes_if, suspect
 from aromatwin.control.strategies.signal.exploration import explored
 from aromatwin.control.strategies.signal.fit import Fit, without_last_blend
 from aromatwin.control.strategies.signal.probes import find_probes, unvisited
@@ -61,11 +61,12 @@ def judge(fit: Fit) -> Judgement:
         return Judgement("searching", "approach", fit.posterior.mean, rivals)
     if unmatched and (elsewhere := unvisited(table.compositions[: table.blends], recipe)) is not None:
         return Judgement("searching", "check", elsewhere, rivals)
-    cause, suspected = find_contradiction(fit, unmatched=unmatched)
-    if cause:
-        return Judgement("fault", "confirm", recipe, rivals, contradiction=cause)
+    suspicion = suspect(fit, unmatched=unmatched)
     # A pump that is off gives a wrong recipe, but it does not keep the pot from matching.
-    checks = [_witness(fit, suspected) if agreement.excess <= 1 else None]
+    checks = [_witness(fit, suspicion.cause) if agreement.excess <= 1 or suspicion.shown else None]
+    rivals = np.vstack([rivals, recipes_if(suspicion.plausible, fit)])
+    if suspicion.shown and (suspicion.singled_out or checks[0] is None):
+        return Judgement("fault", "confirm", recipe, rivals, contradiction=suspicion.cause)
     if (np.cumsum(close) > 0).sum() <= MOST_CHECKS + table.liquids // 3 and agreement.excess < GROSS:
         checks += [probes.next, found.farthest_unread(recipe) if agreement.excess <= 1 else None]
     if goals := [check for check in checks if check is not None]:
@@ -91,9 +92,12 @@ def _witness(fit: Fit, suspected: Contradiction | None) -> Array | None:
         known[(np.linalg.norm(blends - fit.agreement.anchored, axis=1) + (blends == 0).mean(axis=1)).argmin()]
     ]
     if suspected:
-        rows.append(known[np.ptp(blends[:, suspected.liquids], axis=1).argmax()])
-    errors, pumps = fit.response.errors, slice(1, 1 + table.liquids)
-    if (suspicion := errors.prior_var[pumps] - errors.usual_var[pumps]).max() > (
+        shares = blends[:, suspected.liquids]
+        telling = (
+            np.ptp(shares, axis=1) if len(suspected.liquids) > 1 else (shares * (1 - shares)).sum(axis=1)
+        )
+        rows += known[np.argsort(-telling)[:2]].tolist()
+    if (suspicion := fit.response.fault_var[fit.response.errors.pumps]).max() > (
         SUSPECTED_BIAS * (3 if fit.frame.evidence.on_lattice else 1)
     ) ** 2:
         others = known != rows[0]
@@ -172,13 +176,9 @@ def _revisited(fit: Fit, row: int) -> bool:
 
 def muddled(fit: Fit) -> bool:
     """Whether a stroke that seems to have failed still leaves the pot's composition in question."""
-    response, liquids = fit.response, fit.table.liquids
-    errors, strokes = response.errors, slice(1 + liquids, None)
-    failed = errors.prior_var[strokes] > 4 * errors.usual_var[strokes]
-    shifts = errors.shifts[-1][:, strokes][:, failed]
-    return bool(
-        (np.linalg.norm(shifts, axis=0) * np.sqrt(errors.prior_var[strokes][failed])).sum() > 2 * PRECISE
-    )
+    errors, fault_var = fit.response.errors, fit.response.fault_var
+    left = np.linalg.norm(errors.shifts[-1], axis=0) * np.sqrt(fault_var) * (fault_var > 3 * errors.usual_var)
+    return bool(left[errors.strokes].sum() > 2 * PRECISE)
 
 
 def vague_trace(fit: Fit) -> bool:
