@@ -15,14 +15,14 @@ SETTLED = 0.3
 """The fit ends once no variance changes by more than this share in a round."""
 GUESSES = np.array(
     [
-        [0.010, 0.002, 0.015, 0.008, 0.002, 0.20, 0.10, 0.03],
-        [0.007, 0.001, 0.005, 0.004, 0.001, 0.05, 0.002, 0.02],
-        [0.005, 0.0005, 0.001, 0.0005, 0.0002, 0.02, 0.001, 0.01],
+        [0.010, 0.002, 0.015, 0.008, 0.002, 0.20, 0.10, 0.05, 0.03],
+        [0.007, 0.001, 0.005, 0.004, 0.001, 0.05, 0.002, 0.05, 0.02],
+        [0.005, 0.0005, 0.001, 0.0005, 0.0002, 0.02, 0.001, 0.001, 0.01],
     ]
 )
 """Where the fit starts, as shares of the signal. The rows are strength, pattern and shape. The columns are
 per reading; per batch; an hour's steady drift, bending drift and random walk; between days; per e-fold
-of the pot's volume; and per standard deviation of a logged condition."""
+of the pot's volume; of the least settled level; and per standard deviation of a logged condition."""
 SIGNAL_GUESSES = np.array([1.0, 0.5, 0.5, 1e-3, 1e-3, 1e-5])
 """Per unit variance of slope: the four kernels over blends, an earlier run's difference, and the target's ageing."""
 GUESS_SD = 2.5
@@ -160,6 +160,7 @@ def disturbance_kernels(table: Table) -> Array:
             earlier * same_day,
             same_day * (table.days != 0),
             np.outer(table.log_fill, table.log_fill),
+            np.outer(table.unsettled, table.unsettled),
             conditions + 0.005 * conditions**2,
         ]
     )

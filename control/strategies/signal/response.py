@@ -143,7 +143,7 @@ def fit_response(table: Table, components: Components, pump_bias: float) -> Resp
     kinds = disturbance_kernels(table)
     others = (
         contrasts
-        @ np.array([kinds[7], kinds[1], kinds[0], kinds[2] + kinds[3] + kinds[4] / 4, ageing(table)])
+        @ np.array([kinds[-1], kinds[1], kinds[0], kinds[2] + kinds[3] + kinds[4] / 4, ageing(table)])
         @ contrasts.T
     )
     basis = np.zeros((len(GUESSES) + 1, rows, rows))

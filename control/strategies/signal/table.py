@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from aromatwin.common.arrays import Array, Indices, Mask
 from aromatwin.control.evidence import Evidence, Reading
 from aromatwin.control.strategies.signal.curves import curves_of
+from aromatwin.control.strategies.signal.settling import unsettled
 
 MOST_SAMPLES = 160
 """The fit takes the cube of the readings in time, so longer histories are thinned."""
@@ -49,6 +50,8 @@ class Table:
     log_fill: Array
     conditions: Array
     """Rows x conditions, each standardised, and measured from the target's last reading."""
+    unsettled: Array
+    """How far each steady level was still on its way, from 0 to 1."""
     in_pot: Mask
     current: Mask
     """Marks the readings of the pot that were taken for this target."""
@@ -136,6 +139,7 @@ def tabulate(evidence: Evidence) -> Table:
         days,
         np.log(volumes_ml / (usual_ml or volumes_ml)),
         _conditions(readings),
+        unsettled(recordings) if len(recordings) == len(readings) and readings[0].features.shape[1] == 1 else np.zeros(len(readings)),
         np.array([reading.in_pot for reading in readings]),
         np.array([reading.in_pot and reading not in earlier for reading in readings]),
         np.arange(len(readings)) == len(blends) - 1,
