@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from aromatwin.common.arrays import Array, Mask
 from aromatwin.control.strategies.signal import kernels
@@ -43,6 +44,9 @@ STEP = 6.0
 """A reading, or a step between two, gets a variance of its own if it is this many times as surprising as usual."""
 LEAST_GAIN = 8.0
 """And if that gains this much log likelihood."""
+USUAL_STEP = 0.04
+STEP_ODDS = 0.2
+"""Of each channel's gain; and of one in the whole run."""
 STRONGEST = 5.0
 """In units of one reading's whole noise."""
 CONTRADICTION = 0.12
@@ -91,8 +95,9 @@ def fit_noise(table: Table) -> Noise:
     allowed[1:, :rows] = ~_like_some_blend(table, parts)
     to_slopes = _to_slopes(table, dimensions[1])
     sizes, events, steps = guess, np.zeros((3, patterns.shape[1])), np.zeros(3)
+    faint, step_var = 0 * events, guess[1, 0] * (USUAL_STEP / GUESSES[1, 0]) ** 2
     for _ in range(MOST_ROUNDS if free.size else 0):
-        covariance = (sizes @ basis).reshape(3, rows, rows) + (events[:, None] * patterns) @ patterns.T
+        covariance = (sizes @ basis).reshape(3, rows, rows) + ((events + faint)[:, None] * patterns) @ patterns.T
         covariance += ROUNDING * covariance.max(axis=(1, 2), keepdims=True) * np.eye(rows)
         precision = free @ np.linalg.inv(free.T @ covariance @ free) @ free.T
         columns = (*parts.columns[:2], _capped(parts.columns[2], sizes[2, 0] * dimensions[2]))
@@ -102,6 +107,8 @@ def fit_noise(table: Table) -> Noise:
             along = np.linalg.qr((to_slopes @ columns[1][: table.blends]).T).Q
             unlike = weights[1] - weights[1] @ along @ along.T
             outer[1] = unlike @ unlike.T * dimensions[1] / (dimensions[1] - len(to_slopes))
+        if not dimensions[2] and table.pumped.any():
+            faint[1, rows:] = _faint_steps(faint[1, rows:], patterns[:, rows:], outer[1], precision[1], dimensions[1], step_var)
         before, allowed[:, rows:] = events, steps[:, None] <= 1
         events = _events(events, patterns, outer, precision, dimensions, table.is_target, allowed)
         # A sensor that steps again and again is only scattering, as it does between samples mixed by hand.
@@ -120,7 +127,7 @@ def fit_noise(table: Table) -> Noise:
         if np.abs(np.log(sizes / old_sizes)[:, : len(disturbances)]).max() < SETTLED:
             break
     covariances = kernels.mixed(sizes[:, : len(disturbances) - 1], disturbances[:-1])
-    covariances += (events[:, None] * patterns) @ patterns.T
+    covariances += ((events + faint)[:, None] * patterns) @ patterns.T
     spikes = (events[:, :rows] / sizes[:, :1]).max(axis=0)
     return Noise(
         parts,
@@ -276,6 +283,18 @@ def _events(
     return np.where(
         chosen, wanted, np.where(events > 0, np.sqrt(events * np.maximum(wanted, events / 4)), 0.0)
     )
+
+
+def _faint_steps(old: Array, steps: Array, outer: Array, precision: Array, columns: float, step_var: float) -> Array:
+    """By step: its chance times its variance. A few steady levels seldom prove one, yet it would move the recipe."""
+    quadratic, expected = (((matrix @ steps) * steps).sum(axis=0) for matrix in (outer, precision))
+    # Each as it would be without its own variance.
+    left = np.maximum(1 - old * expected, 1e-9)
+    quadratic, expected = quadratic / left**2, np.maximum(expected / left, 0.0)
+    shrunk = step_var / (1 + step_var * expected)
+    log_odds = (quadratic * shrunk - columns * np.log1p(step_var * expected)) / 2
+    chances = softmax(np.append(log_odds + np.log(STEP_ODDS / max(len(old), 1)), 0.0))[:-1]
+    return np.asarray((old + chances * (shrunk + shrunk**2 * quadratic / max(columns, 1.0))) / 2)
 
 
 def _like_some_blend(table: Table, parts: Parts) -> Mask:
