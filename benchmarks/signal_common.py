@@ -7,8 +7,8 @@ import numpy as np
 
 from aromatwin.lab.scenario.load import changed, parse_scenario
 
-FIRST_SEED = 20_000
-"""Seeds below 1,000 were used in development."""
+FIRST_SEED = 40_000
+"""Development used none of these seeds."""
 LIQUIDS = [
     "1-octanol", "2-propanol", "methanol", "ethanol", "1-butanol", "butyl acetate", "2-pentanone",
     "1-hexanol", "ethyl butyrate", "anisole", "2-heptanone", "1-propanol", "cyclohexanone", "ethyl acetate",

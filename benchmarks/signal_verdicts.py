@@ -32,7 +32,8 @@ from support.rigs import FORMS, Sensor, first_pot_ml
 STEADY = {"protocol.exposures": 0, "twin.channels": 6}
 LEVELS = {"channels": 6, "features": 1, "own_noise": 0.005}
 BLAME = {"swapped": ("exchanged", "address"), "blocked": ("blocked",), "syringe": ("syringe",)}
-"""What the reason of a right `fault` must say beside the pump's name, by a word in the condition's name. In others no fault is right."""
+"""What the reason of a right `fault` must say beside the pump's name, by a word in the condition's name.
+In others no fault is right."""
 
 
 class Draw:

@@ -25,6 +25,7 @@ from aromatwin.control.strategies.signal.verdict import RENEWED, Judgement, judg
 from aromatwin.control.strategies.threads import on_one_thread
 
 MOST_LEFT = 0.35
+"""Of the way to the recipe, after a move towards it."""
 EXPLORING_PRICE = 8.0
 APPROACHING_PRICE = 2.5
 CHECKING_PRICE = 2.0
@@ -66,6 +67,7 @@ def _aim(evidence: Evidence) -> tuple[Frame, Aim]:
         return Frame(evidence, np.ones(liquids)), Aim(np.full(liquids, 1 / liquids))
     fit, judgement = found
     goal, posterior = judgement.goal, fit.posterior
+    # The pot is booked as the pumps were told, so a pump that gives too much is asked for less.
     goal = magnified(goal, np.exp(-fit.response.biases.clip(-0.7, 0.7)))
     if judgement.aim == "check":
         return fit.frame, Aim(goal, price=CHECKING_PRICE)

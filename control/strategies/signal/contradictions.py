@@ -91,6 +91,11 @@ def suspect(fit: Fit, *, unmatched: bool) -> Suspicion:
     leads[len(causes) - len(known) :] -= MISMIXED_LEAD
     leads -= leads[[cause is None for cause in causes]].max()
     ranked = [(cause, leads[place]) for place in np.argsort(-leads) if (cause := causes[place])]
+    if fit.frame.evidence.on_lattice:
+        # There a check takes many moves, and a pump that is a little off can seldom be ruled out.
+        ranked = [
+            (cause, lead) for cause, lead in ranked if cause.kind == "swapped_pumps" or lead > PLAUSIBLE
+        ]
     if not ranked or ranked[0][1] < DOUBTFUL:
         return Suspicion()
     best, lead = ranked[0]

@@ -97,20 +97,25 @@ def fit_noise(table: Table) -> Noise:
     sizes, events, steps = guess, np.zeros((3, patterns.shape[1])), np.zeros(3)
     faint, step_var = 0 * events, guess[1, 0] * (USUAL_STEP / GUESSES[1, 0]) ** 2
     for _ in range(MOST_ROUNDS if free.size else 0):
-        covariance = (sizes @ basis).reshape(3, rows, rows) + ((events + faint)[:, None] * patterns) @ patterns.T
+        covariance = (sizes @ basis).reshape(3, rows, rows) + (
+            (events + faint)[:, None] * patterns
+        ) @ patterns.T
         covariance += ROUNDING * covariance.max(axis=(1, 2), keepdims=True) * np.eye(rows)
         precision = free @ np.linalg.inv(free.T @ covariance @ free) @ free.T
         columns = (*parts.columns[:2], _capped(parts.columns[2], sizes[2, 0] * dimensions[2]))
         weights = [inverse @ part for inverse, part in zip(precision, columns, strict=True)]
         outer = np.array([weight @ weight.T for weight in weights])
+        of_sensor = outer.copy()
         if to_slopes is not None:
             along = np.linalg.qr((to_slopes @ columns[1][: table.blends]).T).Q
             unlike = weights[1] - weights[1] @ along @ along.T
-            outer[1] = unlike @ unlike.T * dimensions[1] / (dimensions[1] - len(to_slopes))
+            of_sensor[1] = unlike @ unlike.T * dimensions[1] / (dimensions[1] - len(to_slopes))
         if not dimensions[2] and table.pumped.any():
-            faint[1, rows:] = _faint_steps(faint[1, rows:], patterns[:, rows:], outer[1], precision[1], dimensions[1], step_var)
+            faint[1, rows:] = _faint_steps(
+                faint[1, rows:], patterns[:, rows:], outer[1], precision[1], dimensions[1], step_var
+            )
         before, allowed[:, rows:] = events, steps[:, None] <= 1
-        events = _events(events, patterns, outer, precision, dimensions, table.is_target, allowed)
+        events = _events(events, patterns, of_sensor, precision, dimensions, table.is_target, allowed)
         # A sensor that steps again and again is only scattering, as it does between samples mixed by hand.
         steps += ((events > 0) & (before == 0))[:, rows:].any(axis=1) * (0.3 if table.pumped.any() else 1.0)
         events[steps > 1, rows:] = 0
@@ -285,7 +290,9 @@ def _events(
     )
 
 
-def _faint_steps(old: Array, steps: Array, outer: Array, precision: Array, columns: float, step_var: float) -> Array:
+def _faint_steps(
+    old: Array, steps: Array, outer: Array, precision: Array, columns: float, step_var: float
+) -> Array:
     """By step: its chance times its variance. A few steady levels seldom prove one, yet it would move the recipe."""
     quadratic, expected = (((matrix @ steps) * steps).sum(axis=0) for matrix in (outer, precision))
     # Each as it would be without its own variance.
@@ -313,7 +320,7 @@ def _like_some_blend(table: Table, parts: Parts) -> Mask:
 def _to_slopes(table: Table, columns: float) -> Array | None:
     """From the blends' rows to the directions in which a change of blend moves them.
 
-    What lies along those may be a pump's error, so the sensor is judged by the others, if there are enough.
+    What lies along those may be a pump's error, so a step in gain must show in the others, if there are enough.
     """
     if not table.pumped.any() or columns < 2 * table.liquids or table.blends < table.liquids + 1:
         return None

@@ -12,11 +12,12 @@ LOSS_SD = 0.3
 """Of the correction for evaporation, as a share of it."""
 BIAS_MARGIN = 0.005
 """A stated bias is a safe bound. The true one is taken to lie evenly within that, less this margin or a half."""
-FAULTY_BIASES = ((0.06, 0.7), (0.15, 0.05))
+FAULTY_BIASES = ((0.07, 1.0), (0.15, 0.05))
 """Standard deviations that a pump's bias may have instead, each with its odds, where a known blend can show it."""
-GROSS_BIAS = 0.1
+DISTRUSTED_BIAS = 0.1
+"""The standard deviation of every pump's bias while the kernels are sized."""
 BUBBLE_ML = 0.25
-BUBBLE_ODDS = 0.15
+BUBBLE_ODDS = 0.25
 """Of one in the whole run."""
 SUSPECTED = 0.3
 UNLIKELY = 0.05
@@ -49,7 +50,7 @@ class PotErrors:
     def distrustful(self) -> "PotErrors":
         """With no faith in any pump."""
         usual_var = self.usual_var.copy()
-        usual_var[self.pumps] = GROSS_BIAS**2
+        usual_var[self.pumps] = DISTRUSTED_BIAS**2
         return replace(self, usual_var=usual_var, odds=self.odds * (usual_var == self.usual_var))
 
     def corrected(self, stated: Array, errors: Array) -> tuple[Array, Array]:

@@ -16,8 +16,10 @@ from aromatwin.control.strategies.signal.response import Response
 MOST_ROUNDS = 6
 SETTLED = 0.3
 """The search ends once the recipe moves, and its spread shrinks, by less than this share of that spread."""
-SHARED_ERROR = 0.05
+SHARED_ERROR = 0.02
 """The components are fitted apart, but their errors are taken to be this much correlated."""
+FEW_FEATURES = 3.5
+"""The fit leans on features that only seem quiet. Its variance is widened by this over their number."""
 LEVEL = 0.9
 BROAD = 0.05
 """A recipe this uncertain may lie on a bent ridge or in two places, which no Gaussian describes."""
@@ -149,7 +151,9 @@ def _linearised(response: Response, draws: Array, aged: Array, plane: Array) -> 
     error = response.correlation * np.outer(
         *[np.sqrt(predicted.variance[:-1].mean(axis=1))] * 2
     ) + bent @ bent.T / len(draws)
-    error = error * (1 + SHARED_ERROR * (len(gap) - 1)) + swayed @ response.covariance @ swayed.T
+    features = response.components.rest_columns.sum() + len(gap)
+    error *= 1 + SHARED_ERROR * (len(gap) - 1) + FEW_FEATURES / max(features, FEW_FEATURES)
+    error += swayed @ response.covariance @ swayed.T
     return gap, np.asarray(slopes, dtype=float), error
 
 

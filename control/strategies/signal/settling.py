@@ -14,14 +14,16 @@ LEAST_SAMPLES = 12
 
 
 def unsettled(recordings: Sequence[Recording]) -> Array:
-    """Recordings x one or none: the trends' main pattern, to be allowed for like a logged condition.
+    """By recording: how much it has of the trends' main pattern, up to 1. Zero where the trends are only noise.
 
     After a pause in the gas, a slow sensor is still on its way when it is read, in the same direction each time.
     """
     trends, errors = np.array([_trend(recording) for recording in recordings]).swapaxes(0, 1)
     trends = np.nan_to_num(trends / np.median(errors, axis=0), posinf=0.0, neginf=0.0)
     patterns, sizes, _ = np.linalg.svd(trends, full_matrices=False)
-    return np.asarray(patterns[:, 0] / np.abs(patterns[:, 0]).max() * (sizes[0] > PLAIN * np.sqrt(sum(trends.shape))))
+    return np.asarray(
+        patterns[:, 0] / np.abs(patterns[:, 0]).max() * (sizes[0] > PLAIN * np.sqrt(sum(trends.shape)))
+    )
 
 
 @lru_cache(maxsize=512)

@@ -24,8 +24,9 @@ def summarise(fit: Fit, judgement: Judgement) -> Estimate:
     def fresh(working: Array) -> Array:
         return frame.true(np.maximum(working - aged * (working > 0), 0.0))
 
-    confusable = _confusable(fit) if judgement.rivals is not None else []
     rivals = np.empty((0, len(recipe))) if judgement.rivals is None else judgement.rivals
+    confusable = _confusable(fit) if judgement.rivals is not None else []
+    traded = _traded(fit, rivals - recipe) if judgement.outcome == "matched" else []
     # Either of a confusable pair may stand for both.
     for pair in confusable:
         either = np.tile(recipe, (2, 1))
@@ -53,7 +54,9 @@ def summarise(fit: Fit, judgement: Judgement) -> Estimate:
         judgement.outcome,
         np.column_stack([low, high]),
         fit.agreement.misfit,
-        tuple((int(frame.free[one]), int(frame.free[other])) for one, other in confusable),
+        tuple(
+            (int(frame.free[one]), int(frame.free[other])) for one, other in sorted({*confusable, *traded})
+        ),
         _channel_weights(fit),
         bool(
             judgement.rivals is not None
@@ -103,6 +106,15 @@ def _confusable(fit: Fit) -> list[tuple[int, int]]:
     varied = np.linalg.norm(offsets[:, :, None] - offsets[:, None], axis=0)
     by_chance = np.minimum(12 * SWAP / (varied + 1e-9), 0.1 * apart.max())
     return [(int(one), int(other)) for one, other in np.argwhere(np.triu(apart < 2 + by_chance, 1))]
+
+
+def _traded(fit: Fit, offsets: Array) -> list[tuple[int, int]]:
+    """Pairs of which the recipes still possible, the rivals at `offsets` among them, fix only the sum."""
+    spread = fit.posterior.covariance + offsets.T @ offsets / max(2 * len(offsets), 1)
+    own = spread.diagonal()[:, None] + spread.diagonal()
+    swap_var, sum_var = (own - 2 * spread) / 4, own + 2 * spread
+    found = (swap_var > (SWAP / 3.3) ** 2) & (sum_var < swap_var / 4)
+    return [(int(one), int(other)) for one, other in np.argwhere(np.triu(found, 1))]
 
 
 def _channel_weights(fit: Fit) -> Array:

@@ -121,6 +121,7 @@ def tabulate(evidence: Evidence) -> Table:
     share = np.maximum(compositions[:, free].sum(axis=1, keepdims=True), 1e-9)
     recordings = [reading.recording for reading in readings if reading.recording]
     curves = curves_of(recordings, recordings[-1]) if len(recordings) == len(readings) else None
+    steady = len(recordings) == len(readings) and readings[0].features.shape[1] == 1
     table = Table(
         curves.values if curves else np.array([reading.features for reading in readings], dtype=float),
         np.arange(len(readings)) >= len(blends),
@@ -139,7 +140,7 @@ def tabulate(evidence: Evidence) -> Table:
         days,
         np.log(volumes_ml / (usual_ml or volumes_ml)),
         _conditions(readings),
-        unsettled(recordings) if len(recordings) == len(readings) and readings[0].features.shape[1] == 1 else np.zeros(len(readings)),
+        unsettled(recordings) if steady else np.zeros(len(readings)),
         np.array([reading.in_pot for reading in readings]),
         np.array([reading.in_pot and reading not in earlier for reading in readings]),
         np.arange(len(readings)) == len(blends) - 1,

@@ -53,7 +53,7 @@ def test_it_matches_and_the_pot_is_really_at_the_recipe(form, known):
 def test_troubled_sensors_still_give_the_recipe(trouble):
     errors = [
         apart(Bench(Sensor("langmuir", 3, seed, **trouble), TARGET).run(30).composition, TARGET)
-        for seed in range(3)
+        for seed in range(7)
     ]
     assert np.median(errors) < 0.025
 
