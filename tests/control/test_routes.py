@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import minimize
 
 from aromatwin.control import Blender, FreeLimits, Move, routes
+from aromatwin.control.evidence import RATIOS
 
 
 def limits_for(liquids, least_ml=0.02, step_ml=0.001, **options):
@@ -65,6 +66,15 @@ def test_the_belief_follows_a_biased_pump_through_its_rounds():
     biased = Move(1.8, [2.002, 0.5], (Move(2.5, [0.3003, 1.5]), Move(1.0, [1.001, 0.0])))
     surplus_ml = biased.applied_to(np.array([1.0, 3.0])) - blender.pot_ml
     assert blender.evidence.blends[0].by_bias_ml[:, 0] == pytest.approx(surplus_ml / 0.001, rel=0.01)
+
+
+def test_the_belief_follows_a_wrong_syringe_down_to_the_drains_tip():
+    blender = Blender([1, 3], limits_for(2), [1.0])
+    blender.tell(Move(1.0, [2.0, 0.0], (Move(2.5, [0.0, 1.0]),)), [1.0])
+    # The first pump gives 0.81 mL for 2, so the second drain finds only 3.81 mL, and stops at 2.2.
+    first_ml = 0.75 + 2 * RATIOS.min()
+    expected_ml = np.array([first_ml, 2.25]) * 2.2 / (first_ml + 2.25) + [0, 1]
+    assert blender.evidence.blends[0].if_off_ml[RATIOS.argmin(), 0] == pytest.approx(expected_ml)
 
 
 def test_a_sealed_pot_keeps_what_it_holds():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aromatwin.control import Blender
+from aromatwin.recordings import Recording
 from support.faulty_pot import FaultyRun, Troubles, free_limits
 from support.nir import nir_trials, signal_estimate
 from support.rigs import FORMS, Sensor, first_pot_ml
@@ -35,13 +36,16 @@ def test_a_first_pot_that_is_the_target_is_not_matched_until_every_liquid_was_va
 
 
 def test_liquids_that_read_alike_give_rivals_that_truly_read_the_same():
-    sensor = Sensor("langmuir", 3, 0, alike=True)
-    best = FaultyRun(sensor, TARGET).run()
-    assert (best.outcome, best.unique) == ("matched", False)
-    assert outside(best, TARGET) <= 0
-    farthest = best.rivals[0]
-    assert abs(farthest[0] - best.composition[0]) > 0.3
-    assert sensor.clean(farthest) == pytest.approx(sensor.clean(TARGET), rel=0.1)
+    differences = []
+    for seed in range(5):
+        sensor = Sensor("langmuir", 3, seed, alike=True)
+        best = FaultyRun(sensor, TARGET).run()
+        assert (best.outcome, best.unique, best.confusable) == ("matched", False, ((0, 1),))
+        assert outside(best, TARGET) <= 0
+        farthest = best.rivals[0]
+        assert abs(farthest[0] - best.composition[0]) > 0.25
+        differences.append(np.abs(sensor.clean(farthest) / sensor.clean(TARGET) - 1).max())
+    assert np.median(differences) < 0.03
 
 
 def test_a_response_that_levels_off_leaves_the_share_open():
@@ -79,6 +83,35 @@ def test_a_syringe_of_another_bore_is_named_with_its_ratio():
         (1,),
     )
     assert best.contradiction.ratio == pytest.approx(1.6, abs=0.25)
+
+
+@pytest.mark.parametrize("ratio", [0.625, 1.6])
+@pytest.mark.parametrize("pump", range(3))
+def test_a_wrong_syringe_is_named_or_its_recipe_is_spanned(pump, ratio):
+    run = FaultyRun(Sensor("linear", 3, pump), TARGET, Troubles({pump: ratio}), known=True)
+    best = run.run(15)
+    if best.outcome == "fault":
+        assert best.contradiction.liquids == (pump,)
+        assert (best.contradiction.ratio > 1) == (ratio > 1)
+    else:
+        assert (best.outcome, best.unique) == ("matched", False)
+        assert outside(best, TARGET) < 0.01
+
+
+def test_a_level_that_was_read_before_it_had_settled_does_not_move_the_recipe():
+    sensor, rng, time_s = Sensor("linear", 3, 0, **LEVELS), np.random.default_rng(0), np.linspace(0, 10, 60)
+    size = np.abs(sensor.clean(TARGET))[:, 0]
+    # As much as 0.1 more of the first liquid would give, which is the worst direction to be unsettled in.
+    lag = (sensor.clean([0.4, 0.4, 0.2]) - sensor.clean(TARGET))[:, 0]
+
+    def recorded(blend, unsettled):
+        signal = sensor.read(blend)[:, 0] + unsettled * np.outer(np.exp((8.3 - time_s) / 50), lag)
+        return Recording(time_s, signal + 1e-5 * size * rng.normal(size=signal.shape), tuple("abcdef"), ())
+
+    blender = Blender(first_pot_ml(3), free_limits(3), recorded(TARGET, 1.0))
+    for number, blend in enumerate(rng.dirichlet(np.ones(3), 12)):
+        blender.observe(blend, recorded(blend, number % 3 == 0))
+    assert blender.best().composition == pytest.approx(TARGET, abs=0.03)
 
 
 def test_a_known_blend_that_was_mixed_wrongly_is_named():
