@@ -11,6 +11,8 @@ from aromatwin.recordings import Recording
 PLAIN = 4.0
 """Trends count if they differ between recordings by this many times their white noise."""
 LEAST_SAMPLES = 12
+ALIKE_LENGTHS = 0.1
+"""Trends compare only between recordings whose lengths differ by less than this share."""
 
 
 def unsettled(recordings: Sequence[Recording]) -> Array:
@@ -18,6 +20,8 @@ def unsettled(recordings: Sequence[Recording]) -> Array:
 
     After a pause in the gas, a slow sensor is still on its way when it is read, in the same direction each time.
     """
+    if np.ptp(np.log([len(recording.signal) for recording in recordings])) > ALIKE_LENGTHS:
+        return np.zeros(len(recordings))
     trends, errors = np.array([_trend(recording) for recording in recordings]).swapaxes(0, 1)
     trends = np.nan_to_num(trends / np.median(errors, axis=0), posinf=0.0, neginf=0.0)
     patterns, sizes, _ = np.linalg.svd(trends, full_matrices=False)

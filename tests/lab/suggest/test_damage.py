@@ -81,6 +81,8 @@ NEAR_TURNS = [238, 240, 241, 245, 338, 340, 341, 345]
 @example("lost rows", 2, 12)
 @example("lost rows", 3, 64)
 @example("unplugged", 1, 12)
+@example("cut short", 0, 201)
+@example("cut short", 0, 400)
 @given(st.sampled_from(KINDS), st.integers(0, 4), st.integers(12, 430) | st.sampled_from(NEAR_TURNS))
 def test_damage_leaves_the_recipe_as_it_was_or_is_refused_by_name(lab, kind, channel, row):
     suggest, clean, whole = lab
