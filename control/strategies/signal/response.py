@@ -91,10 +91,6 @@ class Response:
         """The logarithm of what each pump delivers over what it is told to."""
         return self.hidden[len(self.factors) :][self.errors.pumps]
 
-    @property
-    def bias_sd(self) -> Array:
-        return np.sqrt(self.covariance.diagonal()[len(self.factors) :][self.errors.pumps])
-
     @cached_property
     def correlation(self) -> Array:
         """Of the components' errors, from how each reading is missed when it is left out."""
