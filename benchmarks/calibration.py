@@ -5,7 +5,8 @@ other blends, read in among those 12 or ("later") over the 2.7 hours after them,
 The repeatability comes from 300 readings of one blend, with no drift.
 Ethanol in water (needs AROMATWIN_TEST_DATA): each concentration is predicted from the other five.
 The correction's form was chosen on the odd-numbered repeats, so the even ones are also judged alone.
-SmellNet (likewise): steady levels of pairs of odorants, by the calibration's own held-out blends.
+SmellNet and quartz crystals (likewise): steady levels of pairs of odorants, and of diluted alcohols,
+by the calibration's own held-out blends.
 The baseline in all is a linear regression of the features on the fractions.
 Run: python benchmarks/calibration.py [NUMBER_OF_TWINS]
 """
@@ -64,6 +65,7 @@ def ethanol_in_water(data):
             "curve error",
             "regression",
             "curve repeat.",
+            "features won",
         )
         for label, trials in by_level.items():
             report(label, [trials(set_aside=set_aside)])
@@ -82,28 +84,48 @@ def report(label, trials):
     line(
         label,
         *(f"{np.median(each):.1%}" for each in (error, repeatability)),
-        *(f"{np.median(each / repeatability):.2f}" for each in (error, baseline)),
+        *(f"{np.median(each / repeatability):.3f}" for each in (error, baseline)),
         *(f"{rms((each / repeatability).ravel()):.2f}" for each in (error, baseline)),
         *(f"{np.median(pooled(curves, field)):.1%}" for field in ("error", "baseline", "repeatability")),
+        f"{(error < baseline).sum()} of {error.size}",
     )
 
 
+def steady_trial(shares, levels, liquids):
+    """The verdict, and the errors of the twin, of its films alone and of the regression.
+
+    Each is an rms over a channel's standard deviation, as the median of the channels.
+    """
+    blends = np.column_stack([shares, 1 - shares])
+    with tempfile.TemporaryDirectory() as folder:
+        source = read_source(write_levels(Path(folder) / "levels.csv", blends, levels, liquids), None)
+    done = calibrate(source)
+    with patch("aromatwin.twin.fitting.holdout.learn_correction", return_value=None):
+        films = calibrate(source)
+    guesses = [np.array([each.signal[0] for each in fit.held_out]) for fit in (done, films)]
+    guesses.append(np.empty_like(levels))
+    for held in done.blends % FOLDS == np.arange(FOLDS)[:, None]:
+        if held.any():
+            guesses[-1][held] = regression(blends[~held], levels[~held], blends[held])
+    return done.verdict.word, [np.median(rms(guess - levels) / levels.std(axis=0)) for guess in guesses]
+
+
 def smellnet(data):
-    """Errors are rms values over a channel's standard deviation, as the median of the four channels."""
     line("SmellNet", "verdict", "twin", "films alone", "regression")
     for pair, (shares, levels) in binary_series(data / "enose/smellnet-mixtures").items():
-        blends, levels = np.column_stack([shares, 1 - shares]), levels[:, :, 0]
-        with tempfile.TemporaryDirectory() as folder:
-            source = read_source(write_levels(Path(folder) / "levels.csv", blends, levels, pair), None)
-        done = calibrate(source)
-        with patch("aromatwin.twin.fitting.holdout.learn_correction", return_value=None):
-            films = calibrate(source)
-        guesses = [np.array([each.signal[0] for each in fit.held_out]) for fit in (done, films)]
-        guesses.append(np.empty_like(levels))
-        for held in done.blends % FOLDS == np.arange(FOLDS)[:, None]:
-            guesses[-1][held] = regression(blends[~held], levels[~held], blends[held])
-        errors = (np.median(rms(guess - levels) / levels.std(axis=0)) for guess in guesses)
-        line(" and ".join(pair), done.verdict.word, *(f"{error:.2f}" for error in errors))
+        verdict, errors = steady_trial(shares, levels[:, :, 0], pair)
+        line(" and ".join(pair), verdict, *(f"{error:.2f}" for error in errors))
+
+
+def quartz_crystals(data):
+    """Each of five files has 25 series of five dilutions, on two channels. Together they make one array."""
+    files = sorted((data / "enose/qcm-alcohols").glob("*.csv"))
+    shifts_hz = [np.loadtxt(file, delimiter=";", skiprows=1)[:, :10].reshape(25, 5, 2) for file in files]
+    shares = np.array([0.201, 0.3, 0.4, 0.499, 0.6])
+    errors = np.array([steady_trial(shares, each, ("alcohol", "air"))[1] for each in np.dstack(shifts_hz)])
+    line("Quartz crystals", "series won", "twin", "films alone", "regression")
+    won = f"{(errors[:, 0] < errors[:, 2]).sum()} of {len(errors)}"
+    line("median", won, *(f"{error:.3f}" for error in np.median(errors, axis=0)))
 
 
 if __name__ == "__main__":
@@ -111,3 +133,4 @@ if __name__ == "__main__":
     if shared := os.environ.get("AROMATWIN_TEST_DATA"):
         ethanol_in_water(Path(shared).resolve())
         smellnet(Path(shared).resolve())
+        quartz_crystals(Path(shared).resolve())

@@ -2,6 +2,7 @@
 
 Ranks: each of 40 made-up arrays reads the target, the paper's two known blends and every logged blend. The
 paper's distance is then worked out, and its order is compared with that of the logged distances (Spearman).
+Controls, for ponzu: the same with another target, to tell a fault of the twin from a wrong guess at ponzu.
 Recipes: the shipped scenarios, on 10 arrays. `dopbo` gets as many cycles as the authors took.
 Needs AROMATWIN_TEST_DATA, with dopbo/ from https://github.com/tsudalab/DOPBO.
 Run: python benchmarks/paper_rig.py
@@ -52,6 +53,18 @@ def ranks(name, blends, measured):
     print(f"  their recipe, cycle {best}: {blends[best].round(2)}")
 
 
+def ponzu_controls(blends, measured):
+    best = blends[measured.argmin()]
+    controls = {
+        "their best blend": {"target": {"blend": dict(zip(load_scenario("ponzu").liquids, best, strict=True))}},
+        "ponzu without terpenes": {"substances.ponzu.vapours.terpenes": 1e-6},
+        "ponzu with water at 0.78": {"substances.ponzu.vapours.water": 0.78},
+    }
+    for label, changes in controls.items():
+        rows = [twin_distances("ponzu", blends, seed, changes)[0] for seed in range(ARRAYS)]
+        print(f"  with {label} as the target:", spread([rank_correlation(row, measured) for row in rows]))
+
+
 def recipes(name, cycles):
     for changes in ({"search.strategy": "signal"}, {"search.strategy": "dopbo", "search.max_cycles": cycles}):
         results = [summarise(simulate(load_scenario(name, changes | {"seed": seed}))) for seed in range(RUNS)]
@@ -68,5 +81,7 @@ if __name__ == "__main__":
     for name in LOGS:
         blends, measured = read_log(Path(os.environ["AROMATWIN_TEST_DATA"]), name)
         ranks(name, blends, measured)
+        if name == "ponzu":
+            ponzu_controls(blends, measured)
         if name != "ternary":
             recipes(name, len(blends) - 1)

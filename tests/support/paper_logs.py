@@ -21,9 +21,9 @@ def read_log(data, name):
     return rows[:, 3:0:-1] if name == "ternary" else rows[:, 1:4], rows[:, 4]
 
 
-def twin_distances(name, blends, seed):
+def twin_distances(name, blends, seed, changes=None):
     """The paper's distance of each blend, and that of a second reading of the target."""
-    scenario = load_scenario(name, {"seed": seed})
+    scenario = load_scenario(name, {"seed": seed, **(changes or {})})
     twin, liquids = switch_on(build_twin(scenario), scenario.pot.start_ml), list(scenario.liquids)
     targets = []
     for _ in range(2):

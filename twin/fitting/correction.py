@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from aromatwin.common.arrays import Array
 from aromatwin.recordings.recording import Recording
@@ -110,7 +111,10 @@ def _tamed(steps: Array) -> Array:
 
 
 def _regressed(terms: Array, steps: Array, linear: int) -> Array | None:
-    """From blends x terms and blends x steps to steps x terms: ridge regressions, averaged by how well each does."""
+    """From blends x terms and blends x steps to steps x terms: ridge regressions, averaged by how well each does.
+
+    A few blends cannot choose among the penalties for each step alone, so all steps of a curve choose together.
+    """
     weights, errors = [], []
     for straight, bump in product(LINEAR_VARIANCES, BUMP_VARIANCES):
         variances = np.where(np.arange(terms.shape[1]) < linear, straight, bump)
@@ -119,8 +123,7 @@ def _regressed(terms: Array, steps: Array, linear: int) -> Array | None:
         leverage = np.einsum("bt,tb->b", terms, solver)
         left_out = (steps - terms @ weights[-1]) / (1 - leverage[:, None])
         errors.append((left_out**2).sum(axis=0) + 1e-12)
-    likelihoods = (np.min(errors, axis=0) / errors) ** (len(terms) / 2)
-    shares = likelihoods / likelihoods.sum(axis=0)
-    if np.quantile((shares * errors).sum(axis=0) / ((steps**2).sum(axis=0) + 1e-12), 0.1) > WORTHWHILE:
+    shares = softmax(-len(terms) / 2 * np.log(errors).mean(axis=1))
+    if np.quantile(shares @ np.array(errors) / ((steps**2).sum(axis=0) + 1e-12), 0.1) > WORTHWHILE:
         return None
-    return np.asarray(np.einsum("rs,rts->st", shares, weights))
+    return np.asarray(np.einsum("r,rts->st", shares, weights))
