@@ -47,6 +47,7 @@ class PotSection(Section):
     drain_tip_ml: NonNegative | None = None
     mixed_by: Literal["pump", "hand"] = "pump"
     level_error_ml: NonNegative = 0.2
+    sensor_checks_drain: bool = True
     loss_per_s: dict[str, Annotated[float, Field(ge=0, le=0.01)]] | None = None
     saturation: Annotated[float, Field(ge=0, le=1)] = 0.4
 
