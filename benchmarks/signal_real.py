@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.nir import nir_trials, signal_estimate
 from support.smellnet import binary_series, held_out
 
-FIRST_SEED = 40_000
+FIRST_SEED = 60_000
 
 
 def pls(trial):
@@ -40,12 +40,9 @@ def pls(trial):
 
 def spectra(folder, draws, first_seed, baseline=True):
     print("| Readings | Temperatures | Error | PLS | Held | Width |")
-    for readings in (6, 18):
-        for label, mixed, told in (
-            ("One", False, False),
-            ("Mixed", True, False),
-            ("Mixed, logged", True, True),
-        ):
+    kinds = [("One", False, False), ("Mixed", True, False), ("Mixed, logged", True, True)]
+    for readings in (6, 18, 90):
+        for label, mixed, told in kinds[readings == 90 :]:
             trials = [
                 t for seed in range(draws) for t in nir_trials(folder, readings, mixed, first_seed + seed)
             ]

@@ -19,7 +19,10 @@ class Trial:
 
 
 def nir_trials(folder, readings, mixed, seed):
-    """Each recipe as the target, with `readings` of the others drawn at random, at one temperature or at any."""
+    """Each recipe as the target, with `readings` of the others drawn at random, at one temperature or at any.
+
+    With more readings than there are other recipes, those are read at every temperature.
+    """
     table = pd.read_csv(folder / "nir" / "nir.csv")
     blends, spectra = table.iloc[:, :3].to_numpy(), table.filter(like="ch").to_numpy()
     temperatures_c = table["temperature"].to_numpy()
@@ -32,7 +35,9 @@ def nir_trials(folder, readings, mixed, seed):
             np.flatnonzero((recipes == recipe) & (temperatures_c == at_c))[0]
             for recipe, at_c in zip(chosen, wanted_c, strict=True)
         )
-        yield Trial(blends[target], spectra[target], wanted_c[0], blends[rows], spectra[rows], wanted_c[1:])
+        if readings >= len(numbers):
+            rows = np.flatnonzero(recipes != withheld)
+        yield Trial(blends[target], spectra[target], wanted_c[0], blends[rows], spectra[rows], temperatures_c[rows])
 
 
 def signal_estimate(trial, told_temperature=False):

@@ -1,6 +1,7 @@
 """The whole model, fitted to the evidence."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from aromatwin.control.evidence import Evidence
 from aromatwin.control.strategies.signal.agreement import NEAR, Agreement, assess
 from aromatwin.control.strategies.signal.components import find_components
 from aromatwin.control.strategies.signal.frame import Frame
+from aromatwin.control.strategies.signal.inverse import second_opinion
 from aromatwin.control.strategies.signal.noise import (
     CONTRADICTION,
     Noise,
@@ -89,6 +91,9 @@ def _fit_table(evidence: Evidence, table: Table) -> Fit:
     frame = Frame(evidence, trace_scales(table), float(table.under_gas_s[table.is_target].mean()))
     table = magnified_table(table, frame.scales)
     noise = fit_noise(table)
-    response = fit_response(table, find_components(table, noise), evidence.pump_bias)
-    posterior = infer_recipe(response, frame.ageing)
+    components = find_components(table, noise)
+    response = fit_response(table, components, evidence.pump_bias)
+    posterior = infer_recipe(
+        response, frame.ageing, partial(second_opinion, table, noise, components, frame.scales)
+    )
     return Fit(frame, table, noise, response, posterior, assess(table, noise, response, posterior))

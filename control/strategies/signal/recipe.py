@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from aromatwin.common.arrays import Array, Mask
+from aromatwin.common.arrays import Array
 from aromatwin.control.lattice import onto_simplex
 from aromatwin.control.moves import splits
 from aromatwin.control.strategies.signal.response import Response
@@ -30,13 +30,25 @@ TAIL = 10.0
 PRIOR_FREEDOM = 4.0
 MOST_WIDENING = 5.0
 FEWEST_PLAUSIBLE = 8
-
-
 ABSENT = 1.65
 """A liquid whose share is fewer standard deviations than this above zero may be wholly absent."""
+ABSENCE_ODDS = 0.1
+"""Of any one liquid, before any reading."""
 
 Ageing = Callable[[Array], Array]
 """From the target's composition to how evaporation had changed it when it was read."""
+Sites = tuple[Array, Array]
+"""By liquid: a precision and a pull."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """Another method's recipe, from the same readings."""
+
+    mean: Array
+    covariance: Array
+    weight: float
+    """From 0 to 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +65,9 @@ class Posterior:
     """Components x components: the covariance of what those slopes leave unexplained."""
 
 
-def infer_recipe(response: Response, ageing: Ageing) -> Posterior:
+def infer_recipe(
+    response: Response, ageing: Ageing, second_opinion: Callable[[Array], Opinion | None]
+) -> Posterior:
     """Fit a plane to the response over the recipes still possible, narrow them by it, and repeat.
 
     This is iterated posterior linearisation. Expectation propagation keeps each fraction above zero.
@@ -72,19 +86,22 @@ def infer_recipe(response: Response, ageing: Ageing) -> Posterior:
         # A faint pull to the centre keeps the posterior proper where nothing is known.
         precision = weighed @ slopes + np.eye(liquids)
         pull = weighed @ (slopes @ middle - gap) + centre
-        for _ in range(4):
-            mean, covariance = _on_plane(precision + np.diag(sites[0]), pull + sites[1], plane, centre)
-            sites, cavity = _sites(mean, np.diag(covariance), sites)
-        mean, covariance = _on_plane(precision + np.diag(sites[0]), pull + sites[1], plane, centre)
-        mean, spread_before = onto_simplex(mean), np.linalg.norm(root)
-        root = plane @ np.linalg.cholesky(plane.T @ covariance @ plane + 1e-14 * np.eye(liquids - 1))
+        spread_before = np.linalg.norm(root)
+        mean, root, sites, cavity = _held_inside(precision, pull, sites)
         spread = np.linalg.norm(root)
         if max(np.linalg.norm(mean - middle), abs(spread_before - spread)) < SETTLED * spread:
             break
     widening = _widening(gap + slopes @ (mean - middle), error, liquids)
-    depth, sd = cavity[0] / widening, cavity[1] * widening
-    covariance, root = covariance * widening**2, root * widening
-    intervals = _with_absences(_intervals(depth, sd, mean), mean, covariance, depth < ABSENT)
+    if (other := second_opinion(mean)) is not None:
+        # Both rest on the same readings, so their information is averaged and not added.
+        weighed = other.weight * plane @ np.linalg.inv(plane.T @ other.covariance @ plane) @ plane.T
+        own, widening = (1 - other.weight) / widening**2, 1.0
+        mean, root, _, cavity = _held_inside(
+            own * precision + weighed, own * pull + weighed @ other.mean, sites
+        )
+    depth, sd, root = cavity[0] / widening, cavity[1] * widening, root * widening
+    covariance = root @ root.T
+    mean, intervals = _with_absences(_intervals(depth, sd, mean), mean, covariance, depth, sd)
     found = Posterior(mean, covariance, intervals, _inside(mean + normals @ root.T), slopes, error)
     if liquids <= MOST_LIQUIDS_WEIGHED and np.trace(covariance) > (BROAD * widening) ** 2:
         return _weighed(response, found)
@@ -157,15 +174,31 @@ def _linearised(response: Response, draws: Array, aged: Array, plane: Array) -> 
     return gap, np.asarray(slopes, dtype=float), error
 
 
-def _with_absences(intervals: Array, mean: Array, covariance: Array, absent: Mask) -> Array:
-    """Take in the recipe that wholly lacks what may be absent: an even prior gives edges and corners no weight."""
-    if not absent.any() or absent.all():
-        return intervals
+def _with_absences(
+    intervals: Array, mean: Array, covariance: Array, depth: Array, sd: Array
+) -> tuple[Array, Array]:
+    """Allow for a recipe that wholly lacks some liquids: an even prior gives edges and corners no weight."""
+    if not (absent := depth < ABSENT).any() or absent.all():
+        return mean, intervals
+    odds = ABSENCE_ODDS * _density_at_wall(depth[absent]) / sd[absent] / (len(mean) - 1)
     gain = np.linalg.solve(covariance[absent][:, absent] + 1e-14 * np.eye(absent.sum()), covariance[absent]).T
     edge = onto_simplex(mean - gain @ mean[absent])
     sd = np.sqrt(np.maximum((covariance - gain @ covariance[absent]).diagonal(), 0.0)) + 1e-9
     ends = np.minimum(intervals[:, 0], edge - sd), np.maximum(intervals[:, 1], edge + sd)
-    return np.column_stack(ends).clip(0, 1)
+    return onto_simplex(mean - gain @ (mean[absent] * odds / (1 + odds))), np.column_stack(ends).clip(0, 1)
+
+
+def _held_inside(
+    precision: Array, pull: Array, sites: Sites
+) -> tuple[Array, Array, Sites, tuple[Array, Array]]:
+    """The mean and the root of the covariance once no fraction is negative, and then as from `_sites`."""
+    plane, centre = plane_of(len(pull)), np.full(len(pull), 1 / len(pull))
+    for _ in range(4):
+        mean, covariance = _on_plane(precision + np.diag(sites[0]), pull + sites[1], plane, centre)
+        sites, cavity = _sites(mean, np.diag(covariance), sites)
+    mean, covariance = _on_plane(precision + np.diag(sites[0]), pull + sites[1], plane, centre)
+    root = plane @ np.linalg.cholesky(plane.T @ covariance @ plane + 1e-14 * np.eye(len(pull) - 1))
+    return onto_simplex(mean), root, sites, cavity
 
 
 def _on_plane(precision: Array, pull: Array, plane: Array, centre: Array) -> tuple[Array, Array]:
@@ -173,19 +206,21 @@ def _on_plane(precision: Array, pull: Array, plane: Array, centre: Array) -> tup
     return centre + covariance @ (pull - precision @ centre), covariance
 
 
-def _sites(
-    mean: Array, variance: Array, sites: tuple[Array, Array]
-) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+def _sites(mean: Array, variance: Array, sites: Sites) -> tuple[Sites, tuple[Array, Array]]:
     """Gaussian stand-ins for "no fraction is negative", and each fraction's mean and spread without its own."""
     precision = np.maximum(1 / variance - sites[0], 1e-6 / variance)
     sd = precision**-0.5
     # Far outside, the wall need only hold; the formulas below lose their digits there.
     free_mean = (mean / variance - sites[1]) / precision
-    depth = np.maximum(free_mean / sd, -300)
-    push = np.exp(-(depth**2) / 2 - log_ndtr(depth)) / np.sqrt(2 * np.pi)
+    push = _density_at_wall(depth := np.maximum(free_mean / sd, -300))
     held_mean, held_precision = sd * (depth + push), precision / (1 - push * (depth + push))
     wanted = held_precision - precision, held_mean * held_precision - free_mean * precision
     return (0.3 * sites[0] + 0.7 * wanted[0], 0.3 * sites[1] + 0.7 * wanted[1]), (depth, sd)
+
+
+def _density_at_wall(depth: Array) -> Array:
+    """Of a standard normal that is cut off this far below its mean."""
+    return np.asarray(np.exp(-(depth**2) / 2 - log_ndtr(depth)) / np.sqrt(2 * np.pi))
 
 
 def _intervals(depth: Array, sd: Array, mean: Array) -> Array:
