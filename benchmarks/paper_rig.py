@@ -56,7 +56,9 @@ def ranks(name, blends, measured):
 def ponzu_controls(blends, measured):
     best = blends[measured.argmin()]
     controls = {
-        "their best blend": {"target": {"blend": dict(zip(load_scenario("ponzu").liquids, best, strict=True))}},
+        "their best blend": {
+            "target": {"blend": dict(zip(load_scenario("ponzu").liquids, best, strict=True))}
+        },
         "ponzu without terpenes": {"substances.ponzu.vapours.terpenes": 1e-6},
         "ponzu with water at 0.78": {"substances.ponzu.vapours.water": 0.78},
     }

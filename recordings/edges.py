@@ -12,6 +12,8 @@ from aromatwin.common.arrays import Array
 MIN_ROWS = 12
 MAX_TURNS = 400
 FIT_POINTS = 60
+JUMP_ROWS, JUMP_GAIN = 20, 3
+"""A jump is taken out only among this many rows, and if the turn then fits this many times better."""
 FAINT = 0.04
 """Of the steepest slope in its direction: anything fainter is no turn."""
 BESIDE = (0.1, 0.3, 0.55)
@@ -162,12 +164,32 @@ def _kink(slope: Array, start: int, end: int, height: float, width: int) -> Kink
 
 
 def _kink_s(time_s: Array, trace: Array, row: int, reach: int) -> float:
-    """Where a straight line best gives way to a step seen through two lags: the tubing's and the film's.
-
-    One lag alone puts the turn about 0.1 s late, which changes a slope over the first 0.5 s by a quarter.
-    """
+    """A valve can jolt the signal as it turns, and a jump that is left in draws the turn several rows off."""
     rows = slice(max(row - reach, 0), row + reach + reach // 2 + 1)
     t, y = time_s[rows] - time_s[row], trace[rows]
+    start_s, left = _fitted_kink(t, y)
+    if len(y) >= JUMP_ROWS and (smooth := _without_jump(y)) is not None:
+        other_s, other_left = _fitted_kink(t, smooth)
+        start_s = other_s if other_left < left / JUMP_GAIN else start_s
+    return float(time_s[row] + start_s)
+
+
+def _without_jump(values: Array) -> Array | None:
+    """Less the one step that stands out most from those on both sides of it, if any stands out of the noise."""
+    steps = np.diff(values)
+    over_last, over_next = steps[1:-1] - steps[:-2], steps[1:-1] - steps[2:]
+    sizes = np.minimum(np.abs(over_last), np.abs(over_next)) * (over_last * over_next > 0)
+    if sizes[at := int(sizes.argmax())] <= 6 * middle(np.abs(over_last)):
+        return None
+    return values - (np.arange(len(values)) > at + 1) * (over_last[at] + over_next[at]) / 2
+
+
+def _fitted_kink(t: Array, y: Array) -> tuple[float, float]:
+    """Where a straight line best gives way to a step seen through two lags, and the sum of squares that is left.
+
+    The lags are the tubing's and the film's. One alone puts the turn about 0.1 s late, which changes a slope over
+    the first 0.5 s by a quarter.
+    """
     if (binned := len(t) // FIT_POINTS) > 1:
         t, y = (
             values[: len(values) // binned * binned].reshape(-1, binned).mean(axis=1) for values in (t, y)
@@ -176,11 +198,12 @@ def _kink_s(time_s: Array, trace: Array, row: int, reach: int) -> float:
     grid = tuple((t / span_s).round(4).tolist())
     best, spacing = 0.75 * (grid[0] + grid[-1]) / 2, 0.75 / 30
     for starts, lags in ((31, 14), (9, 40), (9, 40)):
-        tried, shapes, bend, weights = _responses(grid, round(best, 6), spacing, starts, lags)
+        tried, shapes, bend, weights, line = _responses(grid, round(best, 6), spacing, starts, lags)
         overlap = shapes @ y
         explained = ((overlap[:, :, None] - overlap[:, None, :]) ** 2 * weights).max(axis=(1, 2))
-        best, spacing = float(tried[(explained + (bend @ y) ** 2).argmax()]), spacing / 4
-    return float(time_s[row] + best * span_s)
+        explained += (bend @ y) ** 2
+        best, spacing = float(tried[explained.argmax()]), spacing / 4
+    return best * span_s, float(((y - line @ (y @ line)) ** 2).sum() - explained.max())
 
 
 @lru_cache(maxsize=128)
@@ -200,4 +223,4 @@ def _responses(
     gram = shapes @ shapes.mT
     own = np.diagonal(gram, axis1=1, axis2=2)
     size = own[:, :, None] + own[:, None, :] - 2 * gram
-    return tried, shapes, bend[:, 0], 1 / (size + 1e-12 * own.max() + 1e-30)
+    return tried, shapes, bend[:, 0], 1 / (size + 1e-12 * own.max() + 1e-30), line

@@ -39,6 +39,13 @@ def test_quick_and_slow_films(film_s):
     assert edges_from_signal(time_s, signal) == pytest.approx(TURNS_S, abs=0.06)
 
 
+@pytest.mark.parametrize("jump", [-0.03, -0.01, 0.003, 0.01, 0.03])
+def test_a_jump_as_the_valve_turns_does_not_move_the_turn(jump):
+    time_s, signal, _ = array(noise=0.0003)
+    signal += jump * np.outer(time_s > TURNS_S[2], (1, 2, 0.5))
+    assert edges_from_signal(time_s, signal) == pytest.approx(TURNS_S, abs=0.035)
+
+
 def test_dead_noisy_and_contrary_channels_drift_and_a_spike_do_not_move_the_turns():
     time_s, signal, _ = array(gains=(1, 2, -3, 0, 0, 0))
     signal += 0.002 * time_s[:, None]
