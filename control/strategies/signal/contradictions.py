@@ -7,11 +7,11 @@ from itertools import combinations
 import numpy as np
 
 from aromatwin.common.arrays import Array, Indices, Mask
+from aromatwin.common.contrasts import plane_of
 from aromatwin.control.evidence import RATIOS, Contradiction
 from aromatwin.control.strategies.signal import kernels
 from aromatwin.control.strategies.signal.components import Components
 from aromatwin.control.strategies.signal.fit import Fit
-from aromatwin.control.strategies.signal.recipe import plane_of
 from aromatwin.control.strategies.signal.table import Table
 from aromatwin.control.strategies.signal.traces import magnified
 

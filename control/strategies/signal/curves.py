@@ -76,7 +76,7 @@ def _layout(recordings: Sequence[Recording], reference: Recording) -> Layout | N
     marks_s = np.array([(each.time_s[0], *each.edges_s, each.time_s[-1])[: turns + 2] for each in recordings])
     spans_s = np.diff(marks_s)
     # The first and last spans end where a file does. Rounding keeps the layout from one decision to the next.
-    shortest_s = np.where(np.isin(np.arange(turns + 1), (0, turns)), spans_s.min(axis=0), median(spans_s.T))
+    shortest_s = np.where(np.arange(turns + 1) % turns == 0, spans_s.min(axis=0), median(spans_s.T))
     baseline_s, *phases_s = (float(f"{span_s:.2g}") for span_s in np.maximum(shortest_s, 0.0) * 0.97)
     step_s = (reference.time_s[-1] - reference.time_s[0]) / (len(reference.time_s) - 1)
     per_phase = min(WINDOWS // turns, MOST_WINDOWS_PER_PHASE, int(phases_s[0] / step_s / SAMPLES_PER_WINDOW))

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from aromatwin.common.arrays import Array, Mask
 from aromatwin.control.strategies.signal import kernels
 from aromatwin.control.strategies.signal.parts import Parts, split
 from aromatwin.control.strategies.signal.table import Table
-from aromatwin.control.strategies.signal.variances import evidence_gain, mackay_factor, median
+from aromatwin.control.strategies.signal.variances import chances_of, evidence_gain, mackay_factor, median
 
 MOST_ROUNDS = 12
 SETTLED = 0.3
@@ -180,7 +179,7 @@ def disturbance_kernels(table: Table) -> Array:
 
 def earlier_runs(table: Table) -> Array:
     """Rows x rows: 1 for two blends of one other day on which the target was not read."""
-    apart = (table.days != 0) & ~np.isin(table.days, table.days[table.is_target])
+    apart = (table.days != 0) & (table.days[:, None] != table.days[table.is_target]).all(axis=1)
     return np.asarray((table.days[:, None] == table.days) * apart * 1.0)
 
 
@@ -258,6 +257,13 @@ def _patterns(table: Table) -> Array:
     return np.hstack([np.eye(len(today)), steps])
 
 
+def _along(patterns: Array, variances: Array, outer: Array, precision: Array) -> tuple[Array, Array]:
+    """By pattern: the readings' squared score along it, and its expectation, had it no variance of its own."""
+    quadratic, expected = (((matrix @ patterns) * patterns).sum(axis=-2) for matrix in (outer, precision))
+    left = np.maximum(1 - variances * expected, 1e-9)
+    return quadratic / left**2, np.maximum(expected / left, 0.0)
+
+
 def _events(
     events: Array,
     patterns: Array,
@@ -269,12 +275,9 @@ def _events(
 ) -> Array:
     """Parts x patterns: the variances of wild readings and steps. Each part gains at most one cause a round."""
     rows = len(patterns)
-    quadratic, expected = (((matrix @ patterns) * patterns).sum(axis=1) for matrix in (outer, precision))
-    # Each as it would be without its own variance.
-    left = np.maximum(1 - events * expected, 1e-9)
-    seen = expected > 1e-9 * expected.max(axis=1, keepdims=True)
-    expected = np.where(seen, expected / left, np.inf)
-    ratio = quadratic / left**2 / np.maximum(dimensions, 1)[:, None] / expected
+    quadratic, expected = _along(patterns, events, outer, precision)
+    expected = np.where(expected > 1e-9 * expected.max(axis=1, keepdims=True), expected, np.inf)
+    ratio = quadratic / np.maximum(dimensions, 1)[:, None] / expected
     surprise = ratio / np.maximum(median(ratio[:, :rows]), 1.0)[:, None]
     gain = evidence_gain(surprise, dimensions[:, None])
     likely = (gain > LEAST_GAIN) & (surprise > np.where(np.arange(ratio.shape[1]) < rows, WILD, STEP))
@@ -294,13 +297,10 @@ def _faint_steps(
     old: Array, steps: Array, outer: Array, precision: Array, columns: float, step_var: float
 ) -> Array:
     """By step: its chance times its variance. A few steady levels seldom prove one, yet it would move the recipe."""
-    quadratic, expected = (((matrix @ steps) * steps).sum(axis=0) for matrix in (outer, precision))
-    # Each as it would be without its own variance.
-    left = np.maximum(1 - old * expected, 1e-9)
-    quadratic, expected = quadratic / left**2, np.maximum(expected / left, 0.0)
+    quadratic, expected = _along(steps, old, outer, precision)
     shrunk = step_var / (1 + step_var * expected)
     log_odds = (quadratic * shrunk - columns * np.log1p(step_var * expected)) / 2
-    chances = softmax(np.append(log_odds + np.log(STEP_ODDS / max(len(old), 1)), 0.0))[:-1]
+    chances = chances_of(log_odds + np.log(STEP_ODDS / max(len(old), 1)))
     return np.asarray((old + chances * (shrunk + shrunk**2 * quadratic / max(columns, 1.0))) / 2)
 
 

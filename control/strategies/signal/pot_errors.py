@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
 from aromatwin.common.arrays import Array
 from aromatwin.control.strategies.signal.table import Table
+from aromatwin.control.strategies.signal.variances import chances_of
 
 LOSS_SD = 0.3
 """Of the correction for evaporation, as a share of it."""
@@ -122,7 +122,7 @@ def believe(errors: PotErrors, information: Array, pull: Array, others: Array, *
     # A bubble takes away, and never adds.
     log_odds[:, errors.strokes] -= 10 * (score[errors.strokes] > 0)
     log_odds = np.where(errors.odds > 0, log_odds, -np.inf)
-    chances = softmax(np.append(log_odds, 0.0))[:-1].reshape(log_odds.shape)
+    chances = chances_of(log_odds)
     # With only faint suspicion of each, many strokes together would widen every interval.
     strokes = chances[:, errors.strokes]
     strokes *= (strokes.sum() > SUSPECTED) * (strokes > UNLIKELY)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aromatwin.common.arrays import Array
+from aromatwin.common.contrasts import plane_of
 from aromatwin.control.lattice import onto_simplex
 from aromatwin.control.strategies.signal.fit import Fit
-from aromatwin.control.strategies.signal.recipe import plane_of
 from aromatwin.control.strategies.signal.response import SCATTER
 
 BEND = 0.25
@@ -28,6 +28,11 @@ RICH = 1.6
 BEYOND = 0.08
 BEYOND_SDS = 6.0
 """Each liquid must have been read at this much more than the recipe has of it, and this many deviations."""
+FURTHER = 2.0
+TOGETHER = 3
+LEAST_LEFT = 0.25
+"""One probe goes the first many times that far, for up to one liquid in the second many, if it leaves this much of
+the others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +73,9 @@ def find_probes(fit: Fit) -> Probes:
             break
     open_axes = axes[shown < UNSHOWN**2]
     ends = [recipe + side * _room(recipe, side) for side in (*open_axes, *-open_axes)]
-    return Probes(
-        _richer(response.blends, recipe, np.sqrt(fit.posterior.covariance.diagonal()))
-        if probe is None
-        else probe,
-        np.reshape(ends, (-1, len(recipe))),
-    )
+    richer = _richer(response.blends, recipe, np.sqrt(fit.posterior.covariance.diagonal()))
+    # A richer blend must be read in any case, and may show the slope too.
+    return Probes(probe if richer is None else richer, np.reshape(ends, (-1, len(recipe))))
 
 
 def unvisited(blends: Array, recipe: Array) -> Array | None:
@@ -87,13 +89,19 @@ def unvisited(blends: Array, recipe: Array) -> Array | None:
 
 
 def _richer(blends: Array, recipe: Array, sd: Array) -> Array | None:
-    """The recipe with more of the liquid that has been read least far beyond it."""
+    """The recipe with more of the liquids that have been read least far beyond it."""
     room = np.maximum(1 - recipe, 1e-9)
     beyond = np.clip(BEYOND_SDS * sd / room, BEYOND, 0.4)
     lacking = np.where(room > 2 * BEYOND, recipe + beyond * room - blends.max(axis=0), 0.0)
-    if lacking[liquid := int(lacking.argmax())] <= 0:
+    wanted = np.argsort(-lacking)[: min(int((lacking > 0).sum()), max(len(recipe) // TOGETHER, 1))]
+    shares = (recipe + FURTHER * beyond * room)[wanted]
+    # The other liquids make room, and enough of them must be left to show their own part.
+    left = (1 - np.cumsum(shares)) / np.maximum(1 - np.cumsum(recipe[wanted]), 1e-9)
+    if not (count := min(len(wanted), 1 + int((left[1:] >= LEAST_LEFT).sum()))):
         return None
-    return np.asarray(recipe + 2 * beyond[liquid] * (np.eye(len(recipe))[liquid] - recipe))
+    richer = recipe * left[count - 1]
+    richer[wanted[:count]] = shares[:count]
+    return np.asarray(richer)
 
 
 def _kept(recipe: Array, blends: Array) -> Array:

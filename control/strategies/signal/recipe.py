@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from aromatwin.common.arrays import Array
+from aromatwin.common.contrasts import plane_of
 from aromatwin.control.lattice import onto_simplex
 from aromatwin.control.moves import splits
 from aromatwin.control.strategies.signal.response import Response
@@ -30,6 +31,8 @@ TAIL = 10.0
 PRIOR_FREEDOM = 4.0
 MOST_WIDENING = 5.0
 FEWEST_PLAUSIBLE = 8
+FAR_INSIDE = 3.0
+"""This many standard deviations above zero, a share no longer feels the edge."""
 ABSENT = 1.65
 """A liquid whose share is fewer standard deviations than this above zero may be wholly absent."""
 ABSENCE_ODDS = 0.1
@@ -195,7 +198,9 @@ def _held_inside(
     plane, centre = plane_of(len(pull)), np.full(len(pull), 1 / len(pull))
     for _ in range(4):
         mean, covariance = _on_plane(precision + np.diag(sites[0]), pull + sites[1], plane, centre)
-        sites, cavity = _sites(mean, np.diag(covariance), sites)
+        sites, cavity = _sites(mean, covariance.diagonal(), sites)
+        if cavity[0].min() > FAR_INSIDE and (sites[0] * covariance.diagonal()).max() < 0.01:
+            break
     mean, covariance = _on_plane(precision + np.diag(sites[0]), pull + sites[1], plane, centre)
     root = plane @ np.linalg.cholesky(plane.T @ covariance @ plane + 1e-14 * np.eye(len(pull) - 1))
     return onto_simplex(mean), root, sites, cavity
@@ -235,12 +240,6 @@ def _intervals(depth: Array, sd: Array, mean: Array) -> Array:
 def _inside(points: Array) -> Array:
     reflected = np.abs(points)
     return np.asarray(reflected / reflected.sum(axis=1, keepdims=True))
-
-
-@lru_cache
-def plane_of(liquids: int) -> Array:
-    """Orthonormal columns that span the changes of composition."""
-    return np.asarray(np.linalg.qr(np.ones((liquids, 1)), mode="complete").Q[:, 1:])
 
 
 @lru_cache

@@ -24,6 +24,8 @@ WORTH_READING = 9.0
 INSIDE = 2.7
 """The same for the ends of a 90 % interval."""
 CORRECTIONS = 2
+HOPELESS = 40.0
+"""A further correction is not tried where every blend is still ruled out by this much."""
 MOST_RIVALS = 4
 
 
@@ -86,7 +88,8 @@ def _corrected(response: Response, blends: Array, pushed: np.ndarray) -> tuple[A
             np.minimum(surprise, best[1]),
             np.where(better, variance, best[2]),
         )
-        if turn == CORRECTIONS or liquids == 2:
+        hopeless = turn and best[1][:-1].min(initial=np.inf) > best[1][-1] + HOPELESS
+        if turn == CORRECTIONS or liquids == 2 or hopeless:
             break
         slopes = (response.slopes(blends)[:-1] / np.sqrt(variance)[:, :, None]).transpose(1, 0, 2)
         pull = (slopes * (gaps / np.sqrt(variance)).T[:, :, None]).sum(axis=1)

@@ -25,6 +25,13 @@ def evidence_gain(ratio: Array, columns: Array | float) -> Array:
     return np.asarray(columns * (ratio - 1 - np.log(ratio)) / 2)
 
 
+def chances_of(log_odds: Array) -> Array:
+    """Of stories that exclude each other, from each one's odds against none of them."""
+    top = max(float(log_odds.max(initial=0.0)), 0.0)
+    odds = np.exp(log_odds - top)
+    return np.asarray(odds / (odds.sum() + np.exp(-top)))
+
+
 def median(values: Array) -> Array:
     """Along the last axis. NumPy's own takes ten times as long on arrays this small."""
     ordered, count = np.sort(values), values.shape[-1]
