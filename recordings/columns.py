@@ -1,5 +1,6 @@
 """Telling a log's columns apart: by the user's word, else by their names and by what they hold."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -132,7 +133,8 @@ def conditions_in(table: Table, places: Sequence[int]) -> dict[str, Array]:
         values, unit = measured(table, place)
         unit = unit_key(unit) or key(table.names[place]).rpartition(" ")[2]
         if kind == "temperature":
-            values = values - 273.15 if unit == "k" else (values - 32) / 1.8 if unit[-1:] == "f" else values
+            in_fahrenheit = re.fullmatch(r"(°|\*|deg|temp)?f|fahrenheit", unit)
+            values = (values - 32) / 1.8 if in_fahrenheit else values - 273.15 * (unit in ("k", "kelvin"))
         elif kind == "pressure":
             values = values * {"pa": 0.01, "kpa": 10.0}.get(unit, 1.0)
         found[kind if kind and kinds.count(kind) == 1 else key(table.names[place])] = values

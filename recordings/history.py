@@ -143,8 +143,8 @@ def _is_lettered(table: Table, name: str) -> bool:
 def _require_blends(table: Table) -> None:
     if {"subject", "retracted"} <= set(table.names):
         raise table.error(
-            "this is a run's own summary, which holds no signals. Give the run's folder to `aromatwin resume` "
-            "or `aromatwin calibrate`, or start a new run from it with search.readings_from."
+            "this is a run's own summary, which holds no signals. `aromatwin export` writes a history from "
+            "the run's folder. `aromatwin resume`, `aromatwin calibrate` and search.readings_from take the folder."
         )
     if not table.has_header:
         raise table.error("no row names the columns. Add one above the numbers, as in distance,water,sake.")

@@ -14,8 +14,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def skipped_lines(skipped: Sequence[tuple[int, str]]) -> str:
-    """As in `3 lines skipped (title: 1-2; remark: 40)`."""
-    named = "; ".join(f"{kind}: {lines}" for kind, lines in skipped_by_kind(skipped).items())
+    """As in `3 lines skipped (title at line 1-2; remark at line 40)`."""
+    named = "; ".join(f"{kind} at line {lines}" for kind, lines in skipped_by_kind(skipped).items())
     return f"{counted(len(skipped), 'line')} skipped ({named})" * bool(skipped)
 
 

@@ -85,7 +85,7 @@ class Table:
         return f"Its columns are {', '.join(self.names[:12])}{' and more' if len(self.names) > 12 else ''}."
 
     def cells(self, column: Column) -> Sequence[Cell] | NDArray[Any]:
-        return self.columns[self._place(column)]
+        return self.columns[self.place(column)]
 
     def texts(self, column: Column) -> list[str]:
         return [as_text(cell) for cell in self.cells(column)]
@@ -96,7 +96,7 @@ class Table:
 
     def numbers(self, column: Column, *, gaps: bool = False) -> Array:
         """With `gaps`, a cell that is empty, `n/a` or overrange is NaN; otherwise it is refused."""
-        place = self._place(column)
+        place = self.place(column)
         cells = self.columns[place]
         self.require_clear_thousands([place])
         values, units, words = self.quantities(place)
@@ -155,7 +155,8 @@ class Table:
             place += f", column {(column if isinstance(column, str) else self.names[column]).removeprefix('column ')}"
         return UserError(f"{place}: {problem}")
 
-    def _place(self, column: Column) -> int:
+    def place(self, column: Column) -> int:
+        """From 0. A name may be spelt in any way, but must be that of one column."""
         if isinstance(column, int):
             return column
         return self.names.index(column if self.names.count(column) == 1 else self.require(column))

@@ -36,7 +36,10 @@ def _sheets(path: Path, content: bytes) -> dict[str, list[Row]]:
     too_large = UserError(
         f"{path} holds over {MAX_CELLS:,} cells or {MAX_UNPACKED_BYTES // 10**6} MB. Save the table as CSV."
     )
-    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNPACKED_BYTES:
+    parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    if not any(part.filename.startswith("xl/") for part in parts):
+        raise UserError(f"{path} is a zip archive, and no workbook. Unpack it, and give the file inside.")
+    if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
         raise too_large
     sheets: dict[str, list[Row]] = {}
     cells = 0

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from aromatwin.common.text import columns
+from aromatwin.lab.cli.options import ScenarioName, scenario_from
 from aromatwin.lab.cli.output import JsonFlag, emit, note
 
 
 def emulate(
-    scenario: Annotated[str, typer.Argument(help="A TOML file, or a shipped scenario such as ternary.")],
+    scenario: ScenarioName,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for scenario.toml and truth.json.")],
     speed: Annotated[float, typer.Option(help="How many times faster than a real rig.")] = 1.0,
     seed: Annotated[int | None, typer.Option(help="Fixes the twin, and the run's random choices.")] = None,
@@ -26,11 +27,8 @@ def emulate(
 
     from aromatwin.common.signals import stop_on_signals
     from aromatwin.lab.emulation.session import TRUTH, emulating
-    from aromatwin.lab.scenario.load import load_scenario, parse_settings
 
-    loaded = load_scenario(
-        scenario, parse_settings(settings or []) | ({} if seed is None else {"seed": seed})
-    )
+    loaded = scenario_from(scenario, settings, seed)
     with stop_on_signals(), emulating(loaded, out, speed) as emulation, suppress(KeyboardInterrupt):
         for name, table in emulation.devices.items():
             address = f", address {table['address']}" if "address" in table else ""

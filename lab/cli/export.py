@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from aromatwin.lab.cli.options import Folder
 from aromatwin.lab.cli.output import JsonFlag, emit
-from aromatwin.lab.cli.run import Folder
 
 
 def export(
@@ -17,11 +17,11 @@ def export(
     """Write a run's readings, raw signals, doses and estimates as CSV, with a methods paragraph."""
     from aromatwin.lab.runs.export import export_run
     from aromatwin.lab.runs.record import open_run
+    from aromatwin.lab.runs.text import quoted
 
     names = export_run(open_run(folder), out)
     lines = [f"Wrote to {out}: {', '.join(names)}."]
     if {"readings.csv", "target.csv"} <= set(names):
-        lines.append(
-            f"To read it back: aromatwin suggest {out / 'readings.csv'} --target {out / 'target.csv'}"
-        )
+        readings, target = (quoted(out / name) for name in ("readings.csv", "target.csv"))
+        lines.append(f"To read it back: aromatwin suggest {readings} --target {target}")
     emit({"folder": str(out), "files": names}, "\n".join(lines), as_json)

@@ -1,39 +1,13 @@
-"""`aromatwin inspect`, and the options by which any command is told a log's layout."""
+"""`aromatwin inspect`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from aromatwin.common.errors import UserError
+from aromatwin.lab.cli.options import EncodingOption, LayoutOption, RateOption, layout_from
 from aromatwin.lab.cli.output import JsonFlag, emit, note
-
-if TYPE_CHECKING:
-    from aromatwin.recordings.layout import Layout
-
-LayoutOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--layout",
-        metavar="KEY=VALUE|FILE",
-        help="A layout key, such as conditions=1,2, or a file of them as `inspect` prints it. Repeat it.",
-    ),
-]
-EncodingOption = Annotated[
-    str | None, typer.Option(help="Of text that is neither Unicode nor Western, such as shift-jis.")
-]
-RateOption = Annotated[float | None, typer.Option(help="Samples per second of recordings without times.")]
-
-
-def layout_from(
-    given: list[str] | None, encoding: str | None = None, rate_hz: float | None = None
-) -> "Layout":
-    """The layout that these options state."""
-    from aromatwin.recordings.layout import stated_layout
-
-    if rate_hz is not None and not 0 < rate_hz <= 10_000:
-        raise UserError(f"--rate-hz is {rate_hz:g}. Give a number above 0, and up to 10,000.")
-    return stated_layout(given or [], encoding=encoding, rate_hz=rate_hz)
 
 
 def inspect(

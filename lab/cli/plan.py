@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from aromatwin.lab.cli.options import ScenarioName, SetOption, scenario_from
 from aromatwin.lab.cli.output import JsonFlag, emit
 
 
 def plan(
-    scenario: Annotated[str, typer.Argument(help="A TOML file, or a shipped scenario such as demo.")],
+    scenario: ScenarioName,
     load: Annotated[
         int | None, typer.Option(metavar="N", help="Choose at most N of the liquids for the targets.")
     ] = None,
@@ -19,15 +20,11 @@ def plan(
         int | None, typer.Option(metavar="N", help="Runs to simulate. [default: as fit in a few seconds]")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Of the first simulated run.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")
-    ] = None,
+    settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Ask the twin what a scenario will give, before anything is dosed."""
     from aromatwin.lab.planning import study
-    from aromatwin.lab.scenario.load import load_scenario, parse_settings
 
-    changes = parse_settings(settings or []) | ({} if seed is None else {"seed": seed})
-    answer = study.plan(load_scenario(scenario, changes), load=load, max_error=max_error, runs=runs)
+    answer = study.plan(scenario_from(scenario, settings, seed), load=load, max_error=max_error, runs=runs)
     emit(answer.result, str(answer), as_json)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from aromatwin.lab.cli.options import Folder, ScenarioName, SetOption, scenario_from
 from aromatwin.lab.cli.output import JsonFlag, emit, note
 
 if TYPE_CHECKING:
@@ -13,28 +14,22 @@ if TYPE_CHECKING:
     from aromatwin.control.events import Event
     from aromatwin.lab.runs.record import Run
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 EXIT_STATUS = {"fault": 1, "stopped": 130}
 
 
 def run(
-    scenario: Annotated[str, typer.Argument(help="A TOML file, or a shipped scenario such as demo.")],
+    scenario: ScenarioName,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder for the run. [default: results/NAME-N]")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes every random choice, and the twin.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")
-    ] = None,
+    settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Blend until the sensor reads the same as for the target."""
     from aromatwin.lab.runs.drive import start_run
-    from aromatwin.lab.scenario.load import load_scenario, parse_settings
 
-    loaded = load_scenario(
-        scenario, parse_settings(settings or []) | ({} if seed is None else {"seed": seed})
-    )
+    loaded = scenario_from(scenario, settings, seed)
     _present(start_run(loaded, out or _free_folder(Path(scenario).stem), _narrate), as_json)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from aromatwin.common.errors import UserError
-from aromatwin.lab.cli.inspect import EncodingOption, LayoutOption, RateOption, layout_from
+from aromatwin.lab.cli.options import EncodingOption, LayoutOption, RateOption, layout_from
 from aromatwin.lab.cli.output import JsonFlag, emit
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from aromatwin.common.errors import UserError, require_new
+from aromatwin.lab.cli.options import SetOption, scenario_from
 from aromatwin.lab.cli.output import JsonFlag, emit, note
 
 
@@ -27,9 +28,7 @@ def validate(
     ] = None,
     water: Annotated[bool, typer.Option("--water", help="With [balance]: the syringes hold water.")] = False,
     stroke_ml: Annotated[float, typer.Option(help="The volume of each pump's measured stroke.")] = 1.0,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")
-    ] = None,
+    settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check a rig against its scenario and its twin. Exits with 1 if it fails or is broken off."""
@@ -41,11 +40,10 @@ def validate(
     from aromatwin.devices.roles import pump_key
     from aromatwin.lab.pages.kit import write_page
     from aromatwin.lab.pages.validation import validation_page
-    from aromatwin.lab.scenario.load import load_scenario, parse_settings
     from aromatwin.lab.validation import outcome, procedure
     from aromatwin.lab.validation.operator import by_pump
 
-    loaded = load_scenario(scenario, parse_settings(settings or []))
+    loaded = scenario_from(scenario, settings)
     if not 0.01 <= stroke_ml <= 9:
         raise UserError(f"--stroke-ml {stroke_ml:g}: give a volume from 0.01 to 9 mL.")
     options = procedure.Options(

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from aromatwin.lab.cli.options import Folder
 from aromatwin.lab.cli.output import JsonFlag, emit
-from aromatwin.lab.cli.run import Folder
 
 
 def watch(

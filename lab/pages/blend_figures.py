@@ -16,6 +16,8 @@ Axis = dict[str, object]
 MOST_LINES = 6
 """With more liquids than this, lines cross too often to be followed."""
 LINE_PX, LETTERS_A_LINE = 16, 16
+LEGEND_PX = 70
+"""The triangle's takes three rows on a phone."""
 TRACE = 0.01
 SMALLEST_TRACE = 1e-6
 FROM_ZERO = {"rangemode": "tozero"}
@@ -169,9 +171,10 @@ def _triangle(run: Run, result: Result, steps: Sequence[Step], target: Array | N
     layout = {
         "ternary": {f"{corner}axis": {"title": {"text": ""}, "dtick": 0.2} for corner in "abc"},
         "annotations": labels,
-        "height": 320 + 2 * label_px,
-        "margin": {"t": 16 + label_px, "b": 76 + label_px, "l": 40, "r": 40},
-        "legend": {"x": 0.5, "xanchor": "center", "yref": "container", "y": 0, "yanchor": "bottom"},
+        "height": (height_px := 280 + 2 * label_px + LEGEND_PX),
+        "margin": {"t": 16 + label_px, "b": 32 + label_px + LEGEND_PX, "l": 40, "r": 40},
+        "legend": {"x": 0.5, "xanchor": "center", "yanchor": "top"}
+        | {"yref": "container", "y": LEGEND_PX / height_px},
     }
     return Figure("The pot's path", traces, layout=layout, caption="Each corner is one liquid alone.")
 

@@ -163,6 +163,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {"cell": _cell, "kind": lambda value: type(value).__name__, "plot": _plot}
     templates.filters["numeric_columns"] = _numeric_columns
+    templates.tests["ending_in_prose"] = _ends_in_prose
     templates.globals |= {"colours": COLOURS, "digits": digits}
     return templates
 
@@ -186,6 +187,13 @@ def _numeric_columns(table: Table) -> set[int]:
 
     columns = enumerate(zip(*table.rows, strict=True))
     return {place for place, cells in columns if place and 2 * sum(map(is_number, cells)) > len(cells)}
+
+
+def _ends_in_prose(table: Table) -> bool:
+    """Whether a phone should give the last column a line of its own."""
+    return len(table.header) > 2 and any(
+        sum(map(str.isalpha, str(row[-1]).split())) > 4 for row in table.rows
+    )
 
 
 def _plot(figure: Figure) -> object:

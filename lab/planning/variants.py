@@ -27,16 +27,9 @@ class Rehearsal:
     def blends(self, number: int) -> dict[str, dict[str, float]]:
         """Each target of this run, by its name."""
         scenario = self.scenario
-        held = scenario.search.held or {}
-        free = [name for name in scenario.liquids if name not in held]
         rng = np.random.default_rng([scenario.seed, number])
-
-        def at_random() -> dict[str, float]:
-            shares = (1 - sum(held.values())) * rng.dirichlet(np.ones(len(free)))
-            return held | dict(zip(free, shares.tolist(), strict=True))
-
         return {
-            name: at_random() if name in self.unknown else target.blend or {}
+            name: scenario.random_blend(rng) if name in self.unknown else target.blend or {}
             for name, target in scenario.queue.items()
         }
 

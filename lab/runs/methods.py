@@ -78,8 +78,7 @@ def _reading(run: Run) -> Iterator[str]:
         for name, sccm in (("carrier", protocol.carrier_sccm), ("purge", protocol.purge_sccm))
         if sccm and name not in absent
     ]
-    waits = f"After each move, {protocol.mix_s:g} s were allowed for mixing and {protocol.settle_s:g} s for settling"
-    yield f"{waits}."
+    yield f"After each move, {protocol.mix_s:g} s were allowed for mixing and {protocol.settle_s:g} s for settling."
     if flows:
         yield f"Gas flows were set to {_listed(flows)}."
     first = next(iter(run.measured), None)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from aromatwin.common.section import FileName, NonNegative, Positive, Section
@@ -266,6 +267,13 @@ class Scenario(Section):
 
     def in_order(self, by_liquid: dict[str, float]) -> list[float]:
         return [by_liquid.get(name, 0.0) for name in self.liquids]
+
+    def random_blend(self, rng: np.random.Generator) -> dict[str, float]:
+        """Any blend of the liquids is as likely as another, but for the shares that are held."""
+        held = self.search.held or {}
+        free = [name for name in self.liquids if name not in held]
+        shares = (1 - sum(held.values())) * rng.dirichlet(np.ones(len(free)))
+        return held | dict(zip(free, shares.tolist(), strict=True))
 
     def pump_size(self, liquid: str | None) -> PumpSize:
         """The pump of a liquid, or the drain: its own entry in `[devices]` over the `[pumps]` table."""

@@ -11,9 +11,10 @@ from aromatwin.control.blender import NOMINAL_CYCLE_S
 from aromatwin.lab.tables.recordings import features_of, require_usable
 from aromatwin.recordings.channels import ChannelMismatch
 from aromatwin.recordings.damage import SEARCHED_ROWS
-from aromatwin.recordings.features import Features, lined_up, other_scale, screened, usual_sizes
+from aromatwin.recordings.features import Features, lined_up, other_scale, usual_sizes
 from aromatwin.recordings.phrases import listed
 from aromatwin.recordings.recording import Recording
+from aromatwin.recordings.screening import screened
 from aromatwin.recordings.series import longest_hole_s
 from aromatwin.recordings.times import is_dated
 

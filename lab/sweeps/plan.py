@@ -136,8 +136,7 @@ class Sweep:
         update: dict[str, object] = {"seed": base.seed + trial}
         if self.file.targets:
             stream = np.random.SeedSequence(base.seed, spawn_key=[trial // self.seeds])
-            shares = np.random.default_rng(stream).dirichlet(np.ones(len(base.liquids)))
-            update["target"] = TargetSection(blend=dict(zip(base.liquids, shares.tolist(), strict=True)))
+            update["target"] = TargetSection(blend=base.random_blend(np.random.default_rng(stream)))
         return base.model_copy(update=update)
 
 

@@ -93,6 +93,8 @@ def _merits(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[str]:
     if sweep.prefer:
         wishes = ", then ".join(f"the {way}est {key}" for key, way in sweep.prefer.items())
         yield f"Of those, it has {wishes}. It gives {_figures(best, list(sweep.requirements))}."
+        if sweep.demands(best.setting) == min(map(sweep.demands, sweep.settings)):
+            yield "That is the easiest specification that was tried, so add easier values to find the limit."
     else:
         among = "Of those, it" if sweep.requirements else "It"
         yield f"{among} has {MEASURES[by].best_at}: {MEASURES[by].with_interval(best.measures[by])}."

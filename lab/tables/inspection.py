@@ -4,16 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from aromatwin.lab.tables.history import read_history
 from aromatwin.lab.tables.recordings import read_target
 from aromatwin.recordings.channels import split_label
 from aromatwin.recordings.features import Features, target_features
+from aromatwin.recordings.history import MAX_ROWS, are_shares
 from aromatwin.recordings.layout import Layout
 from aromatwin.recordings.logs import Log, log_in, recording_column
 from aromatwin.recordings.names import G_PER_UNIT, ML_PER_UNIT, split_unit
 from aromatwin.recordings.phrases import counted, listed, skipped_by_kind
 from aromatwin.recordings.read import read_log
-from aromatwin.recordings.roles import role_of
+from aromatwin.recordings.roles import is_feature, role_of
 from aromatwin.recordings.table import Table
 
 
@@ -29,9 +32,7 @@ class Inspection:
 def inspect_file(path: Path, layout: Layout) -> Inspection:
     """Read a file as every other command would."""
     table = read_log(path, layout)
-    amounts = sum(split_unit(name)[1] in {*ML_PER_UNIT, *G_PER_UNIT} for name in table.names)
-    scored = any(role_of(name) == "objective" for name in table.names)
-    if (amounts > 1 or (scored and len(table.names) > 2 and not table.find("time"))) and not layout.channels:
+    if not layout.channels and _is_history(table):
         # No amount is shown, so any density will do.
         history = read_history(path, layout=layout, densities=dict.fromkeys(table.names, 1.0))
         ignored = dict.fromkeys(history.unused, "no liquid or reading")
@@ -42,6 +43,23 @@ def inspect_file(path: Path, layout: Layout) -> Inspection:
     used = {*features.columns, recording_column(table)}
     others = [name for name in table.names if name not in used and role_of(name) not in ("condition", "time")]
     return _of_table(table, features, dict.fromkeys(others, "no reading"), [])
+
+
+def _is_history(table: Table) -> bool:
+    """Whether it holds blends. Without units, they show by standing beside readings that are no log's rows."""
+    amounts = sum(split_unit(name)[1] in {*ML_PER_UNIT, *G_PER_UNIT} for name in table.names)
+    scored = any(role_of(name) == "objective" for name in table.names)
+    if amounts > 1 or (scored and len(table.names) > 2 and not table.find("time")):
+        return True
+    others = [
+        place
+        for place, name in enumerate(table.names)
+        if not (role_of(name) or is_feature(name)) and table.holds_numbers(place)
+    ]
+    if len(others) < 2 or len(table) > MAX_ROWS:
+        return False
+    shares = are_shares(np.column_stack([table.quantities(place).values for place in others]))
+    return bool(recording_column(table)) or (shares and any(map(is_feature, table.names)))
 
 
 def describe(found: Inspection) -> str:
@@ -108,11 +126,8 @@ def _of_table(
     if features and features.logs:
         facts |= {"rate_hz": features.logs[0].rate_hz, "exposures": len(features.recordings[0].exposures_s)}
     kind = "a history" if liquids else "a table of readings"
-    return Inspection(
-        table.path,
-        f"{kind} with {counted(len(table), 'row')}. {features.notes[0] if features else ''}".rstrip(". "),
-        facts,
-    )
+    of_logs = f". {features.notes[0].rstrip('.')}" if features and features.logs else ""
+    return Inspection(table.path, f"{kind} with {counted(len(table), 'row')}{of_logs}", facts)
 
 
 def _facts(table: Table, labels: tuple[str, ...], liquids: list[str]) -> dict[str, Any]:

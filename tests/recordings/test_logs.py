@@ -130,6 +130,14 @@ def test_nitric_oxide_is_a_channel_and_conditions_are_converted(read):
     assert log.recording.conditions == pytest.approx({"temperature": 25, "humidity": 40, "pressure": 1013})
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("Temp ref", 25), ("temp_F", 77), ("tempF", 77), ("Temp K", 298.15)]
+)
+def test_a_temperature_is_converted_only_by_its_unit(read, name, value):
+    log = read(f"time (s),g1,g2,{name}\n" + rows(f"{{t}},{{a}},{{b}},{value}"))
+    assert log.recording.conditions == pytest.approx({"temperature": 25})
+
+
 def test_a_meter_that_changes_its_range_is_read_in_one_unit(read):
     cells = [f"{a} kOhm" if a < 250 else f"{a / 1000:.4f} MOhm" for a in A]
     recording = read("t,R\n" + "".join(f"{t},{cell}\n" for t, cell in enumerate(cells))).recording
@@ -149,7 +157,7 @@ def test_lines_that_are_skipped_or_mended_are_named(read):
     lines = ["t,MQ2,MQ3", *rows("{t},{a},{b}").splitlines()]
     lines[5], lines[40], lines[90] = "4,1,2,3,4", f"39,-9999,{B[39]}", "sample out"
     log = read("\n".join(lines))
-    assert "2 lines skipped (damaged: 6; remark: 91)" in log.summary
+    assert "2 lines skipped (damaged at line 6; remark at line 91)" in log.summary
     assert "1 stray value, such as -9999: channel MQ2, line 41" in log.problems[0]
     assert log.recording.signal[38, 0] == pytest.approx(A[39], abs=1)
 
@@ -211,7 +219,7 @@ def test_labview_names_a_unit_once_and_its_comments_can_show_the_valve(read):
     body = "".join(f"{t}\t{A[t]}\t{B[t]}\t{'in' if 20 <= t < 60 else 'out'}\n" for t in ROWS)
     log = read(head + body.replace("\n30\t", "\npaused\n30\t"), flag_column="Comment", sample_flag="in")
     assert log.recording.labels == ("MQ2 (mV)", "MQ3 (mV)")
-    assert "from column Comment; 1 line skipped (remark: 46)" in log.summary
+    assert "from column Comment; 1 line skipped (remark at line 46)" in log.summary
 
 
 def test_pen3_may_have_a_local_date_spaces_in_names_and_a_section_after_its_rows(read):

@@ -235,3 +235,10 @@ def test_shift_jis_is_read_when_named_and_a_wrong_name_is_refused(saved):
     assert read_table(path, encoding="shift-jis").names == ("水", "みりん")
     with pytest.raises(UserError, match="is not utf-8 text"):
         read_table(path, encoding="utf-8")
+
+
+def test_a_zip_archive_of_logs_is_refused_by_name(tmp_path):
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as archive:
+        archive.writestr("monday.csv", CLEAN)
+    with pytest.raises(UserError, match=r"zip archive.*Unpack"):
+        read_table(tmp_path / "logs.zip")

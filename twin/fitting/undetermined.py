@@ -39,7 +39,7 @@ def sensor_undetermined(
             else listed([name for name, it in zip(names, loose, strict=True) if it])
         )
 
-    fits = [fit for fit in sensor.fits if fit]
+    fits = sensor.fitted.values()
     _, uptakes, others = (part > LOOSE for part in split(np.array([fit.error_ratios for fit in fits])))
     gains = np.array([fit.gain_errors for fit in fits]) > LOOSE_GAIN
     if tied := _tied(gas, sensor.vapours):
@@ -87,7 +87,7 @@ def outliers(sensor: SensorFit, measurements: Sequence[Measurement]) -> list[str
     """The labels of readings whose height lies far from the fit on most channels."""
     if not sensor.live:
         return []
-    sizes = median_of_known(np.abs([fit.height_errors for fit in sensor.fits if fit]))
+    sizes = median_of_known(np.abs([fit.height_errors for fit in sensor.fitted.values()]))
     limit = OUTLIER_SIGMAS * max(1.5 * float(np.median(sizes)), 0.01)
     return [each.label for each, size in zip(measurements, sizes, strict=True) if size > limit]
 

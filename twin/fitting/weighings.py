@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from aromatwin.common.arrays import Array
-from aromatwin.recordings.names import ML_PER_UNIT, SECONDS_PER_UNIT, key, split_unit
+from aromatwin.recordings.names import G_PER_UNIT, ML_PER_UNIT, SECONDS_PER_UNIT, key, split_unit
 from aromatwin.recordings.read import read_table
 from aromatwin.recordings.table import Table
 from aromatwin.twin.fitting.source import Source
@@ -20,7 +20,7 @@ MAX_BIAS = 0.2
 MAX_DURATION_S = 7 * 86_400
 POT = "pot"
 _COLUMNS = {
-    "mass": (("mass", "weight", "weighed"), {"g": 1.0, "mg": 1e-3}),
+    "mass": (("mass", "weight", "weighed"), G_PER_UNIT),
     "dose": (("dose", "volume", "commanded"), ML_PER_UNIT),
     "duration": (("duration", "time"), SECONDS_PER_UNIT),
 }

@@ -177,6 +177,22 @@ def test_long_names_stay_whole_on_the_triangle_and_on_a_phone(browser, tmp_path)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def test_on_a_phone_an_incident_has_the_whole_width_and_the_triangles_legend_covers_no_name(
+    browser, ternary, tmp_path
+):
+    trouble = ev.Trouble(60, "The carrier flow is 0 sccm, not 40. Check the gas supply and tubes.")
+    run = replace(ternary, events=[*ternary.events[:-1], trouble, ternary.ended])
+    with opened(browser, write_report(tmp_path, run).as_uri()) as page:
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.reload()
+        page.wait_for_selector("body[data-drawn]")
+        assert page.locator("td", has_text=trouble.reason).bounding_box()["width"] > 340
+        triangle = page.locator("figure", has_text="The pot's path")
+        name, legend = (triangle.locator(part).last.bounding_box() for part in (".annotation", ".legend"))
+        assert name["y"] + name["height"] <= legend["y"]
+        assert cut_off(page, ".legendtext") == []
+
+
 def test_what_must_be_switched_off_comes_first_and_in_red(browser, ternary, tmp_path):
     order = "Switch off by hand what did not confirm: the stirrer did not answer."
     events = [

@@ -107,3 +107,9 @@ def test_each_calibration_is_found_beside_the_file_that_names_it_and_brings_its_
     for lines, expected in (("", 5), ('[vary]\ntwin.calibration = ["fit.toml"]', 9)):
         sweep = load_sweep(sweep_file(tmp_path, f'scenario = "rig/mine.toml"\n{lines}'))
         assert sweep.scenario(0, 0).twin.noise_uv == expected
+
+
+def test_random_targets_keep_the_shares_that_are_held(tmp_path):
+    sweep = load_sweep(sweep_file(tmp_path, f"{HEAD}targets = 3\n[set]\nsearch.held = {{ ipa = 0.01 }}"))
+    blends = [sweep.scenario(0, trial).target.blend for trial in range(3)]
+    assert [(blend["ipa"], sum(blend.values())) for blend in blends] == [(0.01, pytest.approx(1))] * 3

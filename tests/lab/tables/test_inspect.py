@@ -55,3 +55,11 @@ def test_a_column_number_of_5000_digits_is_refused(aromatwin, tmp_path):
     assert (
         "no single column is called" in aromatwin("inspect", path, "--layout", f"channels={'9' * 5000}").err
     )
+
+
+def test_a_history_in_per_cent_is_no_log_and_a_log_of_gases_in_per_cent_is_no_history(aromatwin, tmp_path):
+    path = tmp_path / "table.csv"
+    for second, liquids in ((lambda n: 100 - n, ["O2", "CO2"]), (lambda n: 5 + n / 9, [])):
+        rows = [f"{n},{second(n)},{1 + n / 7}" for n in range(10, 70, 3)]
+        path.write_text("\n".join(["O2 (%),CO2 (%),ch1", *rows]), encoding="utf-8")
+        assert aromatwin("inspect", path, "--no-page", "--json").json["liquids"] == liquids
