@@ -181,7 +181,7 @@ def _without_jump(values: Array) -> Array | None:
     sizes = np.minimum(np.abs(over_last), np.abs(over_next)) * (over_last * over_next > 0)
     if sizes[at := int(sizes.argmax())] <= 6 * middle(np.abs(over_last)):
         return None
-    return values - (np.arange(len(values)) > at + 1) * (over_last[at] + over_next[at]) / 2
+    return np.append(values[: at + 2], values[at + 2 :] - (over_last[at] + over_next[at]) / 2)
 
 
 def _fitted_kink(t: Array, y: Array) -> tuple[float, float]:

@@ -140,6 +140,7 @@ def test_the_worst_specification_that_passes_follows_the_order_of_the_wishes(tmp
     _, ranking, found = judged(tmp_path, SENSORS + lines, *scores)
     assert verdicts(ranking) == {best: "best", also: "also at the limit", 2: "passes", 1: "fails"}
     assert (found.real, found.sure) == (True, True)
+    assert "easiest" not in found.grounds
 
 
 def test_a_specification_that_passes_where_a_better_one_fails_is_doubted(tmp_path):
@@ -147,3 +148,4 @@ def test_a_specification_that_passes_where_a_better_one_fails_is_doubted(tmp_pat
     *_, found = judged(tmp_path, f'{SENSORS}twin.channels = "low"\ntwin.noise_uv = "high"', *scores)
     assert (found.best.number, found.sure) == (1, False)
     assert "better specification fails: twin.channels = 2, twin.noise_uv = 3." in found.grounds
+    assert "easiest specification that was tried" in found.grounds
