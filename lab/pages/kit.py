@@ -32,6 +32,7 @@ from aromatwin.common.files import write_text
 from aromatwin.lab.pages.charts import COLOURS, Trace
 
 Tone = Literal["good", "warning", "bad", "plain"]
+PHONE_LETTERS = 50
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {"cell": _cell, "kind": lambda value: type(value).__name__, "plot": _plot}
     templates.filters["numeric_columns"] = _numeric_columns
-    templates.tests["ending_in_prose"] = _ends_in_prose
+    templates.tests["too_wide_for_a_phone"] = _is_too_wide_for_a_phone
     templates.globals |= {"colours": COLOURS, "digits": digits}
     return templates
 
@@ -189,11 +190,17 @@ def _numeric_columns(table: Table) -> set[int]:
     return {place for place, cells in columns if place and 2 * sum(map(is_number, cells)) > len(cells)}
 
 
-def _ends_in_prose(table: Table) -> bool:
-    """Whether a phone should give the last column a line of its own."""
-    return len(table.header) > 2 and any(
-        sum(map(str.isalpha, str(row[-1]).split())) > 4 for row in table.rows
+def _is_too_wide_for_a_phone(table: Table) -> bool:
+    """A header can break between its words, and a long cell can run over a few lines."""
+    letters = (
+        2 + max([*map(len, str(name).split()), *(min(len(_text(cell)), 28) for cell in cells)], default=0)
+        for name, *cells in zip(table.header, *table.rows, strict=True)
     )
+    return len(table.header) > 2 and sum(letters) > PHONE_LETTERS
+
+
+def _text(value: object) -> str:
+    return value.text if isinstance(value, Status) else str(_cell(value))
 
 
 def _plot(figure: Figure) -> object:

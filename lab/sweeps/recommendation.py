@@ -52,7 +52,8 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
     doubts = list(_doubts_of_passing(sweep, first))
     if failing := list(_better_but_failing(sweep, ranking)):
         doubts.append(f"Take care, since a better specification fails: {_named(failing)}.")
-    grounds = " ".join([*_merits(sweep, ranking), *doubts, *_comparisons(sweep, ranking, rivals)])
+    paragraphs = _merits(sweep, ranking), doubts, _comparisons(sweep, ranking, rivals)
+    grounds = "\n".join(filter(None, map(" ".join, paragraphs)))
     if sweep.units < FEWEST_DIFFERENCES and (rivals or doubts):
         advice = f"Too few {sweep.unit}s to tell. So far the best is {best.setting.label}"
     elif any(ranked.verdict == "tied" for ranked in rivals):

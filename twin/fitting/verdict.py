@@ -145,8 +145,12 @@ def _why_reject(evidence: Evidence) -> str | None:
         return f"On blends left out of its fit, it does little better than ignoring the blend: {_explains(evidence)}."
     # Drift can be predicted from the time alone, so even a good prediction must owe something to the blends.
     testable = evidence.blends >= max(BLENDS_TO_SHUFFLE, 2 * evidence.vapours)
-    if (chance > NO_LUCK and explained < GOOD) or (chance > UNLIKELY_LUCK and testable):
-        return f"Its fit may be luck: with the blends shuffled, {_percent(chance)} of tries fit the readings as well."
+    limit = NO_LUCK if explained < GOOD else UNLIKELY_LUCK if testable else 1.0
+    if chance > limit:
+        return (
+            f"Its fit may be luck: with the blends shuffled, {chance:.2%} of tries fit the readings as well. "
+            f"As {_explains(evidence)}, that may be at most {limit:.1%}."
+        )
     return None
 
 

@@ -186,7 +186,7 @@ def test_on_a_phone_an_incident_has_the_whole_width_and_the_triangles_legend_cov
         page.set_viewport_size({"width": 390, "height": 800})
         page.reload()
         page.wait_for_selector("body[data-drawn]")
-        assert page.locator("td", has_text=trouble.reason).bounding_box()["width"] > 340
+        assert page.locator("td", has_text=trouble.reason).bounding_box()["width"] > 330
         triangle = page.locator("figure", has_text="The pot's path")
         name, legend = (triangle.locator(part).last.bounding_box() for part in (".annotation", ".legend"))
         assert name["y"] + name["height"] <= legend["y"]
