@@ -32,7 +32,7 @@ from aromatwin.common.files import write_text
 from aromatwin.lab.pages.charts import COLOURS, Trace
 
 Tone = Literal["good", "warning", "bad", "plain"]
-PHONE_LETTERS = 50
+PHONE_LETTERS = 43
 
 
 @dataclass(frozen=True)

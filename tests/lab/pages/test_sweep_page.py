@@ -74,4 +74,7 @@ def test_no_label_is_cut_off_on_a_desktop_or_a_phone(browser, page):
         phone.set_viewport_size({"width": 390, "height": 800})
         phone.reload()
         phone.wait_for_selector("body[data-drawn]")
-        assert cut_off(phone, f"{labels}, td") == []
+        assert cut_off(phone, labels) == []
+        assert phone.eval_on_selector_all(
+            ".scroll", "all => all.every((t) => t.scrollWidth <= t.clientWidth)"
+        )
