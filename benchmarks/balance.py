@@ -2,18 +2,21 @@
 
 The moves are random, so that strokes of every size occur. Each trial has a rig of its own, and one fault that
 begins at a random stroke. False alarms are counted on sound rigs.
-Run: python benchmarks/balance.py [--trials 200] [--strokes 20000]
+Run: python benchmarks/balance.py [--trials 200] [--strokes 20000] [--emulated-strokes 4000]
 """
 
 import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from aromatwin.control import events as ev
 from aromatwin.lab import load_scenario
+from aromatwin.lab.emulation.session import emulating
+from aromatwin.lab.runs.drive import start_run
 from aromatwin.twin.faults import Fault
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -22,6 +25,12 @@ from support.world import Process, World, free_move, last_blend
 OFF_ML = 0.1
 BORE_ML = 2.0
 CHEAP_SENSOR = {"twin.channels": 2, "twin.rate_hz": 2, "targets": None, "target.blend": {"water": 1}}
+QUICK_CYCLES = {
+    "search.strategy": "random",
+    "search.max_cycles": 50,
+    "moves": {"step_ml": 0.15, "max_add_ml": 1.8, "drain_ratios": [0.2, 0.4]},
+    "selector": None,
+}
 
 
 class Wandering:
@@ -113,14 +122,37 @@ def false_alarms(strokes):
         )
 
 
+def emulated_false_alarms(strokes):
+    """Through the real drivers, with each dialect of balance in turn."""
+    weighed, seed = [], 20_000
+    while len(weighed) < strokes:
+        settings = QUICK_CYCLES | {
+            "seed": (seed := seed + 1),
+            "emulator.balance": ("mt-sics", "sbi")[seed % 2],
+        }
+        with TemporaryDirectory() as name:
+            scenario = load_scenario("overnight", CHEAP_SENSOR | settings)
+            with emulating(scenario, Path(name) / "emulator", 100_000) as emulation:
+                run = start_run(load_scenario(emulation.scenario_file), Path(name) / "run")
+        weighed += [event.weighing for event in run.all(ev.Delivered) if event.weighing]
+    alarms = [each.problem for each in weighed if each.problem]
+    print(
+        f"{len(alarms):4} false alarms in {len(weighed)} strokes, through the emulators",
+        *alarms[:3],
+        sep="\n       ",
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--strokes", type=int, default=20_000)
+    parser.add_argument("--emulated-strokes", type=int, default=4000)
     arguments = parser.parse_args()
     single_strokes(arguments.trials)
     wrong_bores(arguments.trials)
     false_alarms(arguments.strokes)
+    emulated_false_alarms(arguments.emulated_strokes)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from aromatwin.control.moves import Move
-from aromatwin.devices.interfaces import Request
+from aromatwin.devices.interfaces import Request, Task
 from aromatwin.devices.weighing import Weight
 
 Purpose = Literal["prime", "fill", "move", "sound"]
-"""To sound is to drain past the tip, so that the balance shows what the pot held above it."""
+"""To sound is to drain past the tip, which leaves a known level. A balance also shows what the pot held above it."""
 Subject = Literal["target", "known", "pot"]
 Outcome = Literal["matched", "closest", "out_of_cycles", "stopped", "fault"]
 UNFINISHED: tuple[Outcome, ...] = ("stopped", "fault")
@@ -124,12 +124,15 @@ class Delivered(Event):
     counted: bool
     """False if the pump had forgotten, and the operator read the syringe."""
     weighing: Weighing | None = None
+    air_ml: float = 0.0
+    """Of a sounding that was not weighed: the part that is believed to have been drawn past the tip."""
 
     @property
     def liquid_ml(self) -> float:
-        """What is believed to have moved: the pump's count, unless the balance contradicts it."""
-        weighing = self.weighing
-        return weighing.found_ml if weighing and (weighing.problem or weighing.at_tip) else self.volume_ml
+        """What is believed to have moved: the pump's count less any air, unless the balance contradicts it."""
+        if self.weighing and (self.weighing.problem or self.weighing.at_tip):
+            return self.weighing.found_ml
+        return self.volume_ml - self.air_ml
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,16 @@ class Recheck(Event):
     reason: str
     set_up_again: bool = False
     """It is known not to be: the syringes are read and primed again, and a fresh pot is mixed."""
+
+
+@dataclass(frozen=True)
+class DrainShown(Event):
+    """The readings show that the drain works, in place of a level check."""
+
+    ceiling_ml: float
+    """The most that the pot may now hold."""
+    since_s: float
+    """From when a failing drain could still have gone unseen."""
 
 
 @dataclass(frozen=True)
@@ -307,6 +320,10 @@ class TruePot(Event):
     """What a twin's pot really held. Written for reports, from outside; the controller ignores it."""
 
     pot_ml: tuple[float, ...]
+
+
+def answers(event: Event, task: Task) -> bool:
+    return isinstance(event, Answered) and event.request.task == task
 
 
 def as_amended(events: Iterable[Event]) -> list[Event]:

@@ -21,6 +21,8 @@ HARD_TARGETS = 2.0
 """Targets that the sensor sees poorly take about this many times the usual cycles."""
 FULL = 0.8
 """A syringe with this share of its travel left is not worth refilling."""
+LEVEL = "to check the pot's level"
+PERHAPS_LEVEL = f"{LEVEL}, unless the readings show that the drain works"
 
 
 def briefing(state: RunState, unix_s: float | None) -> str:
@@ -56,7 +58,11 @@ def briefing(state: RunState, unix_s: float | None) -> str:
 
 def running_low(state: RunState) -> list[str | None]:
     """The syringes that may run out before the operator is needed for anything else, and that a refill would help."""
-    cycles = min([cycles_left(state), *(cycles for cycles, _ in _errands(state))])
+    # The large moves of a queue usually do show that the drain works.
+    sure = [
+        cycles for cycles, errand in _errands(state) if not (state.plan.is_queue and errand == PERHAPS_LEVEL)
+    ]
+    cycles = min([cycles_left(state), *sure])
     travel_ml, syringes = state.inventory.travel_ml, state.plan.guard.syringes
     return [
         liquid
@@ -113,10 +119,13 @@ def _errands(state: RunState) -> list[tuple[float, str]]:
     # The low bound parts as fast as the high one, unless drains take it down to the tip.
     widening_ml += 0.0 if guard.tip_protects else errors_ml
     level = inventory.level
-    unchecked = min(guard.safe_to_add_ml(level) / added_ml, guard.slack_ml(level) / max(widening_ml, 1e-9))
     if not plan.can_sound:
         trusted = guard.tip_protects or plan.balance
-        visits.append((unchecked if trusted else 0.0, "to check the pot's level"))
+        visits.append((guard.slack_ml(level) / max(widening_ml, 1e-9) if trusted else 0.0, LEVEL))
+    if not (plan.can_sound and plan.balance):
+        visits.append(
+            (guard.safe_to_add_ml(level) / added_ml, PERHAPS_LEVEL if plan.sensor_checks_drain else LEVEL)
+        )
     return visits
 
 

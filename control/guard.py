@@ -42,7 +42,7 @@ class Level:
     low_ml: float = 0.0
     high_ml: float = 0.0
     ceiling_ml: float = 0.0
-    """If no drain since the last level check has removed anything."""
+    """If no drain has removed anything since the level was last checked, or bounded by the readings."""
     floor_ml: float = 0.0
     """If no dose since the last level check has arrived."""
 
@@ -176,6 +176,15 @@ class Guard:
             return replace(after, ceiling_ml=max(after.ceiling_ml - seen_ml, after.high_ml))
         return replace(after, floor_ml=min(after.floor_ml + seen_ml, after.low_ml))
 
+    def to_tip_ml(self, level: Level) -> float:
+        """A drain of this much reaches the tip from any level within the bounds, unless it is blocked."""
+        return (max(level.high_ml - self.tip_ml, 0.0) + self.stroke_error_ml + ROUNDING_ML) / (1 - self.bias)
+
+    def after_sounding(self, level: Level) -> Level:
+        """Bounds that a drain has taken down to the tip allow for the tip's being set by eye."""
+        high_ml = min(max(level.high_ml, self.tip_ml + self.level_error_ml), level.ceiling_ml)
+        return replace(level, high_ml=high_ml)
+
     def after_drain_ml(self, level_ml: float, drain_ml: float) -> float:
         """The drain takes nothing from below its tip."""
         return max(level_ml - drain_ml, min(level_ml, self.tip_ml))
@@ -215,6 +224,13 @@ class Guard:
         """How much may still be dosed before someone must check the level."""
         spare_ml = self.vial_ml - level.ceiling_ml - rounds * self._strokes_a_round * self.stroke_error_ml
         return spare_ml / (1 + self.bias)
+
+    def ceiling_for(self, move: Move) -> float:
+        """The highest that the ceiling may be, if this move is to leave it below the vial's brim."""
+        doses_ml = (volume_ml for liquid, volume_ml in self.strokes(move) if liquid is not None)
+        return (
+            self.vial_ml - ROUNDING_ML - sum(volume_ml + self._error_ml(volume_ml) for volume_ml in doses_ml)
+        )
 
     def narrowed(self, level: Level, believed_ml: float) -> Limits:
         """Limits within which every move from a pot of `believed_ml` will pass. Raises `NoMoveFits`."""

@@ -1,7 +1,7 @@
 """The liquid in the syringes, in the pot and on its way, added up from the journal's events."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aromatwin.control import events as ev
@@ -125,6 +125,8 @@ class Inventory:
             case ev.Decided():
                 self.due["move"] = self._guard.strokes(event.move)
                 self.just_looked = self.fresh_pot = self.sounded = False
+            case ev.DrainShown():
+                self.level = replace(self.level, ceiling_ml=event.ceiling_ml)
             case ev.Abandoned():
                 self.due["move"] = []
             case ev.Recheck(set_up_again=True):
@@ -165,6 +167,8 @@ class Inventory:
         else:
             self.level = self._guard.after_stroke(self.level, liquid, least_ml, most_ml)
             self.drain_unweighed |= liquid is None
+        if stroke.air_ml:
+            self.level = self._guard.after_sounding(self.level)
         self.just_looked, due = False, self.due[stroke.purpose]
         # Filling the first pot makes up a shortfall. A move never does: each of its strokes is started once.
         if stroke.complete or stroke.purpose == "move":

@@ -32,6 +32,8 @@ def refuse_disputed_level(context: RunContext) -> None:
     doubted = set(state.progress.unverified)
     if isinstance(dispute, ev.Weighing):
         reason = dispute.problem
+        # A wrong bore may have passed several soundings. A wrong sounding says nothing of when it began.
+        doubted |= _read_since(state, dispute.wrong_since_s or math.inf)
     else:
         pumps = suspects(state.plan, state.events)
         reason = _explain(state.plan, dispute, pumps)
@@ -61,7 +63,10 @@ def look_after_contradiction(context: RunContext, estimate: ev.Estimated) -> Non
 
 
 def _spoilt_by(state: RunState, pumps: list[Suspect]) -> set[int]:
-    since_s = min((pump.since_s for pump in pumps), default=math.inf)
+    return _read_since(state, min((pump.since_s for pump in pumps), default=math.inf))
+
+
+def _read_since(state: RunState, since_s: float) -> set[int]:
     readings = (event for event in state.events if isinstance(event, ev.Measured))
     return {each.reading for each in readings if each.subject == "pot" and each.at_s > since_s}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from aromatwin.control.evaporation import LossRates
 from aromatwin.control.evidence import Strategy
 from aromatwin.control.guard import Guard
+from aromatwin.control.moves import FreeLimits
 from aromatwin.devices.interfaces import POT_POSITION
 from aromatwin.recordings.recording import Sniff
 
@@ -84,6 +85,8 @@ class Plan:
     """Shares that the search must keep, by the liquid's position."""
     selector: bool = False
     balance: BalancePlan | None = None
+    sensor_checks_drain: bool = True
+    """Whether readings that show the drain to work may take the place of a level check."""
 
     @property
     def is_queue(self) -> bool:
@@ -91,8 +94,9 @@ class Plan:
 
     @property
     def can_sound(self) -> bool:
-        """Whether the level can be found by draining to the tip."""
-        return self.balance is not None and self.guard.tip_protects and self.guard.tip_ml > 0
+        """Whether to find the level by draining to the tip. Without a balance, a lattice's drains are kept to."""
+        wanted = self.balance is not None or isinstance(self.guard.limits, FreeLimits)
+        return wanted and self.guard.tip_protects and self.guard.tip_ml > 0
 
     def target_position(self, target: int) -> int:
         """On the selector: the pot, then the targets that are not recordings, then the known blends."""

@@ -1,8 +1,11 @@
 """What to do with the pot next: a move if one is safe, or else a look at its level or a fresh pot."""
 
+from dataclasses import replace
+
 from aromatwin.control import events as ev
 from aromatwin.control import requests
 from aromatwin.control.context import RigFailure, RunContext
+from aromatwin.control.dilution import excess_bound
 from aromatwin.control.guard import Level, Refused, Stroke, total_ml
 from aromatwin.control.level_checks import look
 from aromatwin.control.moves import Move, NoMoveFits
@@ -37,8 +40,11 @@ def decide(context: RunContext) -> None:
         guard.check_move(move, level, believed_ml)
     except Refused:
         guard.check_move(move, level.confirmed, believed_ml)
-        _find_level(context)
-        return
+        if context.plan.balance and _sound(context):
+            return
+        if not _drain_shown(context, move, level, believed_ml):
+            _ask_level(context)
+            return
     for liquid, volume_ml in total_ml(guard.strokes(move)).items():
         guard.check_budget(liquid, volume_ml, inventory.moved_ml[liquid])
     then = tuple((each.drain_ml, each.add_ml) for each in move.rounds[1:])
@@ -53,18 +59,38 @@ def _choose(context: RunContext, level: Level) -> Move:
 
 def _find_level(context: RunContext) -> None:
     if not _sound(context):
-        look(context)
-        if not context.state.inventory.level_disputed:
-            see_off(context)
+        _ask_level(context)
+
+
+def _ask_level(context: RunContext) -> None:
+    look(context)
+    if not context.state.inventory.level_disputed:
+        see_off(context)
+
+
+def _drain_shown(context: RunContext, move: Move, level: Level, believed_ml: float) -> bool:
+    """Lower the ceiling far enough for this move, if nothing else forbids it and the readings allow that."""
+    plan, state, needed_ml = context.plan, context.state, context.plan.guard.ceiling_for(move)
+    try:
+        plan.guard.check_move(move, replace(level, ceiling_ml=needed_ml), believed_ml)
+    except Refused:
+        return False
+    room_ml = needed_ml - level.high_ml
+    excess = plan.sensor_checks_drain and excess_bound(
+        plan, state.events, state.retracted, state.dropped, room_ml
+    )
+    if excess:
+        context.log(ev.DrainShown(context.now_s, level.high_ml + excess.most_ml, excess.since_s))
+    return bool(excess)
 
 
 def _sound(context: RunContext) -> bool:
-    """Drain to the tip and weigh what came, which gives the level with no person. False if that cannot be tried."""
+    """Drain to the tip, which gives the level with no person. False if that cannot be tried."""
     plan, state = context.plan, context.state
     if not plan.can_sound or state.inventory.sounded:
         return False
     above_ml = float(state.pot_ml(context.now_s).sum()) - plan.guard.tip_ml
-    volume_ml = above_ml + PAST_TIP_ML
+    volume_ml = above_ml + PAST_TIP_ML if plan.balance else plan.guard.to_tip_ml(state.inventory.level)
     if above_ml < LEAST_ABOVE_TIP_ML or volume_ml > plan.guard.syringes[None].capacity_ml:
         return False
     run_first(context, [Stroke(None, volume_ml)], "sound")

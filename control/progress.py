@@ -58,6 +58,9 @@ class Progress:
         pot_s = self._pot_settled_at_s if subject == "pot" else -math.inf
         return max(paced_s, self.purged_at_s, self._gas_settled_at_s, pot_s)
 
+    def verify_until(self, until_s: float) -> None:
+        self.unverified = {reading: at_s for reading, at_s in self.unverified.items() if at_s > until_s}
+
     def apply(self, event: ev.Event) -> None:
         timing = self._timing
         self.queue.apply(event)

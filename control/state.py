@@ -146,12 +146,15 @@ class RunState:
                 self._tip_found_ml = None
             case ev.Delivered(weighing=ev.Weighing(wrong_since_s=float(since_s))):
                 # The pot is to be mixed afresh as it was last believed to be.
-                unverified = self.progress.unverified.items()
-                self.progress.unverified = {number: at_s for number, at_s in unverified if at_s > since_s}
+                self.progress.verify_until(since_s)
+            case ev.DrainShown():
+                self.progress.verify_until(event.since_s)
             case ev.Delivered(weighing=ev.Weighing(at_tip=True, found_ml=found_ml)):
                 self._sound(found_ml, event.at_s)
             case ev.Delivered() if armed and event.purpose != "prime" and event.volume_ml:
                 self._move(event, armed)
+                if event.air_ml and event.liquid_ml:
+                    self.blender.correct_level(self.plan.guard.tip_ml, event.at_s)
             case ev.Answered(request=Request(task=Task.MIX_POT)):
                 self._empty_pot(event.at_s)
                 amounts_ml = [event.request.amounts_ml.get(liquid, 0.0) for liquid in self.plan.liquids]
@@ -201,7 +204,8 @@ class RunState:
         if self._tip_found_ml is None:
             level, left_ml = self.inventory.level, float(self.pot_ml(at_s).sum()) - found_ml
             self._tip_found_ml = min(max(left_ml, level.low_ml), level.high_ml)
-        self.blender.correct_level(self._tip_found_ml + found_ml, at_s)
+        else:
+            self.blender.correct_level(self._tip_found_ml + found_ml, at_s)
         self.blender.apply(Move(found_ml, (0.0,) * len(self.plan.liquids)), at_s)
         self.progress.unverified.clear()
 

@@ -37,7 +37,7 @@ def run_first(context: RunContext, due: list[Stroke], purpose: ev.Purpose) -> No
         context.park()
     weighed = context.plan.balance and volume_ml and purpose != "prime" and not guard.syringes[liquid].by_hand
     before = _weight(context) if weighed else None
-    if purpose == "sound" and before is None:
+    if purpose == "sound" and weighed and before is None:
         return
     try:
         at_s = context.now_s
@@ -225,6 +225,9 @@ def _book(
         state = context.state
         pot_ml, level = state.pot_ml(after.at_s), state.inventory.level_at(after.at_s)
         delivered = replace(delivered, weighing=state.weights.judge(delivered, before, after, pot_ml, level))
+    elif armed.purpose == "sound":
+        above_ml = max(float(context.state.pot_ml(context.now_s).sum()) - context.plan.guard.tip_ml, 0.0)
+        delivered = replace(delivered, air_ml=max(volume_ml - above_ml, 0.0))
     context.log(delivered)
     return delivered
 

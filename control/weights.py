@@ -19,8 +19,8 @@ from aromatwin.control.plan import Plan
 from aromatwin.devices.interfaces import Task
 from aromatwin.devices.weighing import Weight
 
-SIGMAS = 3.6
-"""A normal error passes this once in 3,000 strokes."""
+SIGMAS = 4.0
+"""A normal error passes this once in 16,000 strokes, and 0.1 mL is still twice as much."""
 SURE = 1.5
 """An alarm alone stops a run only at this many times its threshold, since a false one costs a night."""
 RUN_SIGMAS = 3.8
@@ -116,9 +116,9 @@ class Weights:
         weighing = ev.Weighing(before, after, moved_g, nominal_g, noise_g, found_ml, error_ml)
         if stroke.purpose == "sound" and found_ml < volume_ml - error_ml:
             return self._judge_sounding(weighing, float(pot_ml.sum()), level)
-        again = any(earlier.problem for earlier in self._strokes[liquid][1 - STRIKES_AMONG :])
         if abs(moved_g / g_per_ml - volume_ml) <= error_ml:
-            return self._judge_run(weighing, liquid, again)
+            return self._judge_run(weighing, liquid)
+        again = any(earlier.problem for earlier in self._strokes[liquid][1 - STRIKES_AMONG :])
         short, stop = found_ml < volume_ml, again or found_ml - volume_ml > SURE * error_ml
         problem = (
             f"The balance shows {found_ml:.2f} mL where {plan.guard.name(liquid)} counted {volume_ml:.2f} mL"
@@ -126,7 +126,7 @@ class Weights:
         )
         return replace(weighing, problem=problem, wrong_since_s=before.at_s if stop else None)
 
-    def _judge_run(self, last: ev.Weighing, liquid: str | None, again: bool) -> ev.Weighing:
+    def _judge_run(self, last: ev.Weighing, liquid: str | None) -> ev.Weighing:
         """Strokes that each pass may still be off together."""
         moved_g = nominal_g = variance = 0.0
         passed = [stroke for stroke in self._strokes[liquid] if not stroke.problem]
@@ -139,6 +139,7 @@ class Weights:
                     f"{100 * moved_g / nominal_g:.0f} % of what it counted. "
                     f"Look for {_causes(liquid, short=moved_g < nominal_g)}, and check the liquids' densities."
                 )
+                again = any(earlier.problem for earlier in self._strokes[liquid][-RUN_STROKES:])
                 return replace(last, problem=problem, wrong_since_s=stroke.before.at_s if again else None)
         return last
 

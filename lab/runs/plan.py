@@ -40,6 +40,7 @@ def plan_for(scenario: Scenario) -> Plan:
         held={liquids.index(liquid): share for liquid, share in (search.held or {}).items()},
         selector=scenario.selector is not None,
         balance=_balance(scenario),
+        sensor_checks_drain=scenario.pot.sensor_checks_drain,
     )
 
 

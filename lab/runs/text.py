@@ -207,6 +207,10 @@ def narrate(event: ev.Event, plan: Plan) -> str | None:
             text = f"{plan.targets[event.target].name}, {event.outcome.replace('_', ' ')}: {recipe}"
         case ev.Delivered(weighing=ev.Weighing(problem=problem, wrong_since_s=None)) if problem:
             text = f"  going on with the weighed volume. {problem}"
+        case ev.Armed(purpose="sound"):
+            text = "  draining to the tube's tip, which leaves a known level"
+        case ev.DrainShown():
+            text = "  no level check is needed: the readings show that the drain works"
         case ev.Unweighed():
             text = f"  a stroke is not weighed. {event.reason}"
         case ev.Measured():

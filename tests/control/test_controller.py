@@ -67,7 +67,7 @@ def test_a_full_drain_parks_the_rig_and_the_run_goes_on():
 
 
 def test_the_first_visit_comes_about_when_it_was_announced():
-    world = World({"search.max_cycles": 20}, STEADY)
+    world = World({"search.max_cycles": 20, "pot.sensor_checks_drain": False}, STEADY)
     finish(world)
     events = world.record.events
     third = events.index(world.record.all(ev.Decided)[2])

@@ -93,7 +93,9 @@ class Moody:
 
 
 @st.composite
-def scenarios(draw):
+def scenarios(draw, unattended=False):
+    """An `unattended` rig has no balance, and room for the readings to take the place of level checks."""
+
     def one_of(*values):
         return draw(st.sampled_from(values))
 
@@ -141,7 +143,14 @@ def scenarios(draw):
         document["search"]["max_cycles"] = one_of(1000, 6)
     if draw(st.booleans()):
         document["selector"] = {"positions": 16}
-    if one_of(True, False, True):
+    if unattended:
+        document["pot"] |= {"vial_ml": max_ml + one_of(12, 6), "drain_tip_ml": min_ml}
+        document["pumps"] |= {"syringe_ml": 60, "drain_syringe_ml": 140}
+        document["twin"]["operator_delay_s"] = 60
+        document["search"]["max_cycles"] = 1000
+        if "moves" in document:
+            document["moves"] |= {"max_add_ml": 1.5, "drain_ratios": [0, 0.2, 0.4]}
+    elif one_of(True, False, True):
         document["balance"] = {}
     scenario = parse_scenario(document, "drawn")
     try:
@@ -152,11 +161,12 @@ def scenarios(draw):
 
 
 class Overnight(RuleBasedStateMachine):
-    most_calls = 1000
+    least_calls, most_calls, unattended = 1, 1000, False
     world = None
 
-    @initialize(scenario=scenarios(), exchanged=ONE_IN_FOUR, upsets=st.lists(EARLY_UPSETS, max_size=2))
-    def build(self, scenario, exchanged, upsets):
+    @initialize(data=st.data(), exchanged=ONE_IN_FOUR, upsets=st.lists(EARLY_UPSETS, max_size=2))
+    def build(self, data, exchanged, upsets):
+        scenario = data.draw(scenarios(self.unattended))
         self.strategy = Moody(scenario.limits, scenario.seed)
         self.world = World(scenario=scenario, strategy=self.strategy)
         self.strategy.may_conclude = bool(scenario.targets)
@@ -170,9 +180,10 @@ class Overnight(RuleBasedStateMachine):
 
     @rule(shift=SHIFTS)
     def work(self, shift):
+        shift = shift | {"temper": "random", "verdict": "none"} if self.unattended else shift
         world, self.strategy.temper, self.strategy.verdict = self.world, shift["temper"], shift["verdict"]
         # Hypothesis favours small numbers, which would end most processes before their first cycle.
-        calls = 1 + (shift["length"] * 7919) % self.most_calls
+        calls = self.least_calls + (shift["length"] * 7919) % self.most_calls
         process = Process(shift["ending"], nth(calls), shift["after"])
         if ended := world.run(process):
             TALLY[ended.outcome] += 1
@@ -193,6 +204,11 @@ class Overnight(RuleBasedStateMachine):
     )
     def upset_the_rig(self, kind, wait_s, for_s, shift):
         self.work_through(shift, kind, wait_s, duration_s=for_s)
+
+    @rule(passes=st.sampled_from([0, 0.5, 0.8]), wait_s=WAITS, shift=SHIFTS)
+    def clog_the_drain_for_hours(self, passes, wait_s, shift):
+        kind, size = ("wrong_syringe", passes) if passes else ("blocked_drain", None)
+        self.work_through(shift, kind, 3 * wait_s, device="drain", size=size, duration_s=20_000)
 
     @rule(
         kind=st.sampled_from(["frozen", "saturated", "nan"]),
@@ -263,9 +279,16 @@ class Overnight(RuleBasedStateMachine):
             weighings = [event.weighing for event in self.world.record.all(ev.Delivered) if event.weighing]
             TALLY["weighed"] += len(weighings)
             TALLY["soundings"] += sum(weighing.at_tip for weighing in weighings)
+            TALLY["unweighed soundings"] += sum(e.air_ml > 0 for e in self.world.record.all(ev.Delivered))
             TALLY["wrong weights"] += sum(bool(weighing.problem) for weighing in weighings)
             TALLY.update(kind for _, kind in self.world.twin.truth().faults)
             TALLY["faults"] += len(self.world.twin.truth().faults)
+
+
+class Unattended(Overnight):
+    """Long shifts of lawful moves, since a resume brings a level check and so leaves the readings nothing to do."""
+
+    least_calls, unattended = 1500, True
 
 
 def explore(machine, **more):
@@ -294,6 +317,16 @@ def test_the_rules_hold_whatever_happens():
     pytest.fail(f"Too little happened: {TALLY}")
 
 
+def test_they_hold_where_the_readings_take_the_place_of_level_checks():
+    wanted = ("DrainShown", "unweighed soundings", "blocked_drain", "fault")
+    TALLY.clear()
+    for number in range(12):
+        explore(seed(number)(type("Seeded", (Unattended,), {})), max_examples=3, stateful_step_count=6)
+        if all(TALLY[kind] for kind in wanted):
+            return
+    pytest.fail(f"Too little happened: {TALLY}")
+
+
 @pytest.mark.skipif("AROMATWIN_SOAK_CYCLES" not in os.environ, reason="run by `make soak`")
 @pytest.mark.parametrize("half", [1, 2])
 def test_soak(half):
@@ -303,4 +336,5 @@ def test_soak(half):
     TALLY.clear()
     while TALLY["Decided"] < int(os.environ["AROMATWIN_SOAK_CYCLES"]) / 2:
         explore(Long, max_examples=50, stateful_step_count=12, derandomize=False, print_blob=True)
+        explore(Unattended, max_examples=5, stateful_step_count=8, derandomize=False, print_blob=True)
     print(dict(TALLY))

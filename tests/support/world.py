@@ -159,6 +159,12 @@ class World:
         assert truth.spilled_ml == 0
         self._check_strokes(run, truth)
         self._check_readings(run, truth)
+        for shown in run.all(ev.DrainShown):
+            # Between strokes the level only falls.
+            before = [stroke for stroke in truth.strokes if stroke.end_s <= shown.at_s]
+            assert before[-1].pot_after_ml <= shown.ceiling_ml, (
+                "the readings vouched for a drain that had failed"
+            )
 
     def _check_strokes(self, run, truth):
         limits = self.scenario.limits
