@@ -2,7 +2,7 @@
 
 The moves are random, so that strokes of every size occur. Each trial has a rig of its own, and one fault that
 begins at a random stroke. False alarms are counted on sound rigs.
-Run: python benchmarks/balance.py [--trials 200] [--strokes 20000] [--emulated-strokes 4000]
+Run: python benchmarks/balance.py [--trials 200] [--strokes 20000] [--emulated-strokes 3000]
 """
 
 import argparse
@@ -147,7 +147,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--strokes", type=int, default=20_000)
-    parser.add_argument("--emulated-strokes", type=int, default=4000)
+    parser.add_argument("--emulated-strokes", type=int, default=3000)
     arguments = parser.parse_args()
     single_strokes(arguments.trials)
     wrong_bores(arguments.trials)

@@ -81,14 +81,16 @@ def excess_bound(
 def _recent(
     events: Sequence[ev.Event], retracted: frozenset[int]
 ) -> tuple[list[ev.Event], list[ev.Measured]]:
-    """The last readings of this pot that count, and all events from the first of them on."""
+    """The last readings of this pot that count, and all that befell it from the first of them on."""
     first, readings = len(events), list[ev.Measured]()
     for place in reversed(range(len(events))):
         if len(readings) == MOST_READINGS or ev.answers(event := events[place], Task.MIX_POT):
             break
         if isinstance(event, ev.Measured) and event.subject == "pot" and event.reading not in retracted:
             first, readings = place, [event, *readings]
-    return list(events[first:]), readings
+    return [
+        each for each in events[first:] if isinstance(each, ev.Delivered | ev.Measured | ev.Answered)
+    ], readings
 
 
 def _paths(so_far_ml: Array, checked_ml: float, size_ml: float) -> Iterator[Array]:
@@ -105,9 +107,9 @@ def _paths(so_far_ml: Array, checked_ml: float, size_ml: float) -> Iterator[Arra
 
 def _blocked(plan: Plan, strokes: list[ev.Delivered]) -> Iterator[Array]:
     """What the strokes moved if one dosing tube is blocked. A level check would find that too."""
-    places = np.arange(len(strokes))
+    places, own_ml = np.arange(len(strokes)), booked_ml(strokes)
     for liquid in plan.liquids:
         if not plan.guard.syringes[liquid].by_hand:
-            own = np.array([stroke.liquid == liquid for stroke in strokes])
+            of_it = np.array([stroke.liquid == liquid for stroke in strokes])
             for onset in (len(strokes) // 3, 2 * len(strokes) // 3):
-                yield booked_ml(strokes) * ~(own & (places >= onset))
+                yield own_ml * ~(of_it & (places >= onset))

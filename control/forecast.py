@@ -132,14 +132,17 @@ def _errands(state: RunState) -> list[tuple[float, str]]:
 def _rates_ml(state: RunState) -> dict[str | None, float]:
     """What each pump moves in a cycle."""
     plan, guard = state.plan, state.plan.guard
-    # A queue's moves come in a pattern that repeats with each target, so all of them count.
-    moves = [event for event in state.events if isinstance(event, ev.Decided)]
-    moves = moves if plan.is_queue else moves[-RECENT_MOVES:]
+    moves: list[ev.Decided] = []
+    sounded_ml = 0.0
+    for event in reversed(state.events):
+        if isinstance(event, ev.Decided):
+            moves.append(event)
+            # A queue's moves come in a pattern that repeats with each target, so all of them count.
+            if len(moves) == RECENT_MOVES and not plan.is_queue:
+                break
+        elif isinstance(event, ev.Delivered) and event.purpose == "sound":
+            sounded_ml += event.volume_ml
     moved_ml = total_ml(stroke for event in moves for stroke in guard.strokes(event.move))
-    soundings = (
-        event for event in state.events if isinstance(event, ev.Delivered) and event.purpose == "sound"
-    )
-    sounded_ml = sum(event.volume_ml for event in soundings) * len(moves) / max(state.progress.cycle, 1)
     # One imagined large move stands in until there are real ones.
     large_ml = min(guard.most_added_ml, guard.window_ml / 2)
     if plan.is_queue:
