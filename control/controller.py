@@ -11,7 +11,7 @@ from aromatwin.control.journal import JournalError
 from aromatwin.control.level_checks import look, look_after_contradiction, refuse_disputed_level
 from aromatwin.control.pot import decide, replace_pot
 from aromatwin.control.readings import refuse_unpaired_sensor, take_reading, turn_to
-from aromatwin.control.shutdown import Shutdown, shut_down
+from aromatwin.control.shutdown import Shutdown, shut_down, unconfirmed
 from aromatwin.control.state import RunState
 from aromatwin.control.strokes import confirm_syringe, miscounted, recover_stroke, run_first
 from aromatwin.control.visits import see_off_once
@@ -242,7 +242,7 @@ def _end(context: RunContext, outcome: ev.Outcome, reason: str, shutdown: Shutdo
         except (DeviceError, KeyboardInterrupt):
             reason += " The pot's level was not checked at the end, so a blocked tube would have gone unseen."
     if shutdown.failures:
-        reason += f" Switch off by hand what did not confirm: {'; '.join(shutdown.failures)}."
+        reason += f" {unconfirmed(shutdown.failures)}"
     ended = ev.Ended(
         context.now_s, outcome, reason.strip(), tuple(context.state.pot_ml(context.now_s).tolist())
     )

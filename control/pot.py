@@ -20,9 +20,7 @@ PAST_TIP_ML = 0.6
 def decide(context: RunContext) -> None:
     """Journal the next move, unless the level must be checked first. Both happen while the sensor purges."""
     guard, inventory = context.plan.guard, context.state.inventory
-    queue = context.state.progress.queue
-    # A new target needs most of the pot drained anyway.
-    if context.plan.is_queue and not queue.cycles[queue.current] and _sound(context):
+    if _begins_target(context) and _sound(context):
         return
     if guard.slack_ml(inventory.level) < 0 and not inventory.just_looked:
         _find_level(context)
@@ -49,6 +47,13 @@ def decide(context: RunContext) -> None:
         guard.check_budget(liquid, volume_ml, inventory.moved_ml[liquid])
     then = tuple((each.drain_ml, each.add_ml) for each in move.rounds[1:])
     context.log(ev.Decided(context.now_s, context.state.progress.cycle + 1, move.drain_ml, move.add_ml, then))
+
+
+def _begins_target(context: RunContext) -> bool:
+    """A new target needs most of the pot drained anyway. In the first pot, that serves only to locate the tip by weight."""
+    plan, progress = context.plan, context.state.progress
+    new = plan.is_queue and not progress.queue.cycles[progress.queue.current]
+    return new and bool(progress.cycle or plan.balance)
 
 
 def _choose(context: RunContext, level: Level) -> Move:

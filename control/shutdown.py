@@ -1,13 +1,15 @@
 """Leaving the rig safe, whatever has failed."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from aromatwin.control import events as ev
 from aromatwin.control.context import RunContext
 from aromatwin.control.strokes import book_if_counted
+
+BY_HAND = "Switch off by hand what did not confirm:"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Shutdown:
     failures: list[str]
     """The devices that did not confirm, and why."""
     interrupted: bool
+
+
+def unconfirmed(failures: Sequence[str]) -> str:
+    return f"{BY_HAND} {'; '.join(failures)}."
 
 
 def shut_down(context: RunContext, *, cut_off: bool) -> Shutdown:

@@ -7,6 +7,7 @@ from aromatwin.common import digits
 from aromatwin.common.text import columns
 from aromatwin.control import events as ev
 from aromatwin.control.plan import Plan
+from aromatwin.control.shutdown import BY_HAND, unconfirmed
 from aromatwin.devices.roles import pump_key
 from aromatwin.lab.rig.assemble import device_keys
 from aromatwin.lab.runs.record import Run
@@ -94,7 +95,7 @@ def still_on(run: Run) -> str:
     """What must be switched off by hand, if anything."""
     for event in reversed(run.events):
         if isinstance(event, ev.ShutDown) and event.failures:
-            return f"Switch off by hand what did not confirm: {'; '.join(event.failures)}."
+            return unconfirmed(event.failures)
         if isinstance(event, ev.ShutDown | ev.Opened):
             break
     return ""
@@ -102,7 +103,7 @@ def still_on(run: Run) -> str:
 
 def cause(result: Result) -> str:
     """Why the run ended, less what `still_on` says."""
-    return result.reason.partition("Switch off by hand")[0].strip()
+    return result.reason.partition(BY_HAND)[0].strip()
 
 
 def remarks(run: Run, result: Result) -> list[str]:
