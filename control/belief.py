@@ -7,8 +7,8 @@ import numpy as np
 
 from aromatwin.common.arrays import Array
 from aromatwin.control.evaporation import LossRates, left_after
-from aromatwin.control.evidence import RATIOS
 from aromatwin.control.moves import Move
+from aromatwin.control.trail import Levelled, Mixed, Pumped, Trail
 
 LEAST_KEPT = 1e-9
 
@@ -24,9 +24,8 @@ class PotBelief:
     """By liquid: the variance that errors of single strokes have left in the pot, in units of one stroke's."""
     by_bias_ml: Array
     """Liquids x pumps: how much more the pot would hold, per unit of each pump's bias."""
-    if_off_ml: Array
-    """`RATIOS` x pumps x liquids: what the pot would hold if that pump delivered so many times its doses.
-    Errors as gross as these do not add up in a straight line, least of all once the drain draws air."""
+    trail: Trail
+    """Since the pot was last read."""
     turnover: float = 0.0
     """Minus the logarithm of the share of the first pot that the drains have left."""
     at_s: float | None = None
@@ -36,21 +35,23 @@ class PotBelief:
     @staticmethod
     def mixed(ml: Array) -> "PotBelief":
         none, each = np.zeros_like(ml), np.zeros((len(ml), len(ml)))
-        return PotBelief(ml, none, none, none, each, np.tile(ml, (len(RATIOS), len(ml), 1)))
+        return PotBelief(ml, none, none, none, each, (Mixed(0.0, ml),))
 
     def after(self, move: Move, floor_ml: float) -> "PotBelief":
         """After one round. The drain's tube is taken to end at `floor_ml`."""
         pot = self._drained(1 - move.drain_ml / (self.ml.sum() or 1.0), by_pump=True)
-        add_ml, totals_ml = np.array(move.add_ml), self.if_off_ml.sum(axis=2, keepdims=True) + 1e-12
-        left_ml = np.clip(min(floor_ml, pot.ml.sum()), totals_ml - move.drain_ml, totals_ml)
-        extra_ml = np.multiply.outer(RATIOS - 1, np.diag(add_ml))
+        add_ml = np.array(move.add_ml)
+        if not move.drain_ml and self.trail and isinstance(last := self.trail[-1], Pumped):
+            trail = (*self.trail[:-1], Pumped(last.drain_ml, last.floor_ml, last.add_ml + add_ml))
+        else:
+            trail = (*self.trail, Pumped(move.drain_ml, min(floor_ml, pot.ml.sum()), add_ml))
         return replace(
             pot,
             ml=pot.ml + add_ml,
             pumped_ml=pot.pumped_ml + add_ml,
             strokes=pot.strokes + (add_ml > 0),
             by_bias_ml=pot.by_bias_ml + np.diag(add_ml),
-            if_off_ml=self.if_off_ml * (left_ml / totals_ml) + add_ml + extra_ml,
+            trail=trail,
         )
 
     def aged(self, until_s: float, rates: LossRates | None) -> "PotBelief":
@@ -67,18 +68,17 @@ class PotBelief:
         if self.at_s is not None and at_s > self.at_s and (held_ml <= self.ml).all():
             return self._evaporated_to(held_ml, at_s)
         kept = (held_ml[self.ml > 0] / self.ml[self.ml > 0]).min(initial=1.0)
-        if_off_ml = kept * (self.if_off_ml - self.ml) + held_ml
-        return replace(self._drained(kept), ml=held_ml, if_off_ml=if_off_ml, at_s=at_s)
+        return replace(self._drained(kept), ml=held_ml, trail=(*self.trail, Mixed(kept, held_ml)), at_s=at_s)
 
     def with_total(self, total_ml: float) -> "PotBelief":
-        if abs(total_ml - (held_ml := self.ml.sum())) < 1e-9 or not held_ml:
+        if not (held_ml := self.ml.sum()):
             return self
         ratio = total_ml / held_ml
         # The level has shown what the biases did to the volume, but not to the composition.
         by_bias_ml = self.by_bias_ml - np.outer(self.ml / held_ml, self.by_bias_ml.sum(axis=0))
         scaled = self.ml * ratio, self.lost_ml * ratio, self.pumped_ml * ratio
-        if_off_ml = self.if_off_ml * (total_ml / (self.if_off_ml.sum(axis=2, keepdims=True) + 1e-12))
-        return PotBelief(*scaled, self.strokes, by_bias_ml, if_off_ml, self.turnover, self.at_s, self.sealed)
+        trail = (*self.trail, Levelled(total_ml))
+        return PotBelief(*scaled, self.strokes, by_bias_ml, trail, self.turnover, self.at_s, self.sealed)
 
     def _drained(self, kept: float, *, by_pump: bool = False) -> "PotBelief":
         if (kept := max(kept, 0.0)) == 1:
@@ -90,10 +90,10 @@ class PotBelief:
         )
         turnover = self.turnover - math.log(max(kept, LEAST_KEPT))
         return PotBelief(
-            *left, self.by_bias_ml * kept + stays_ml, self.if_off_ml, turnover, self.at_s, self.sealed
+            *left, self.by_bias_ml * kept + stays_ml, self.trail, turnover, self.at_s, self.sealed
         )
 
     def _evaporated_to(self, left_ml: Array, at_s: float) -> "PotBelief":
         kept = left_ml / np.maximum(self.ml, 1e-300)
         left = left_ml, self.lost_ml + self.ml - left_ml, self.pumped_ml * kept, self.strokes, self.by_bias_ml
-        return PotBelief(*left, self.if_off_ml * kept, self.turnover, at_s, self.sealed)
+        return PotBelief(*left, self.trail, self.turnover, at_s, self.sealed)

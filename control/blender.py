@@ -319,10 +319,10 @@ class Blender:
             pumped=pot.pumped_ml / total_ml,
             strokes=pot.strokes,
             by_bias_ml=pot.by_bias_ml,
-            if_off_ml=pot.if_off_ml,
+            trail=pot.trail,
             turnover=pot.turnover,
         )
-        return state.holding(pot).adding(reading)
+        return state.holding(replace(pot, trail=())).adding(reading)
 
     def _reading(self, name: str, given: Signal, conditions: Conditions) -> Reading:
         """With no time or composition yet."""

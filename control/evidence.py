@@ -9,11 +9,10 @@ import numpy as np
 from aromatwin.common.arrays import Array
 from aromatwin.control.evaporation import LossRates
 from aromatwin.control.moves import Move, MoveLimits
+from aromatwin.control.trail import Trail
 from aromatwin.recordings import Recording
 
 Verdict = Literal["matched", "closest", "searching", "fault"]
-RATIOS = np.exp(np.outer([-1, 1], [0.05, 0.12, 0.22, 0.34, 0.48, 0.65, 0.9]).ravel())
-"""What a pump that is off may deliver, over what it is told to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +35,8 @@ class Reading:
     """By liquid: the variance that errors of single strokes have left in the pot, in units of one stroke's."""
     by_bias_ml: Array | None = None
     """Liquids x pumps: how much more the pot would hold, per unit of each pump's bias."""
-    if_off_ml: Array | None = None
-    """`RATIOS` x pumps x liquids: what the pot would hold if that pump were so far off."""
+    trail: Trail = ()
+    """What was done to the pot since it was last read."""
     turnover: float = 0.0
     """Of the liquid in the pot at an earlier reading, exp(its turnover - this one) has not been drained."""
     under_gas_s: float = 0.0
@@ -93,7 +92,8 @@ class Contradiction:
             case "no_delivery":
                 return (
                     f"The readings do not change when the {pumps} pump doses. "
-                    "Look for a tube that is blocked, loose or full of air, and for an empty syringe."
+                    "Look for a tube that is blocked, loose or full of air, and for an empty syringe. "
+                    "If the pump is sound, see whether the liquid mixes with the others."
                 )
             case "wrong_volume":
                 return (

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 
 from aromatwin.control import Blender, FreeLimits, Move, routes
-from aromatwin.control.evidence import RATIOS
+from aromatwin.control.trail import replayed_ml
 
 
 def limits_for(liquids, least_ml=0.02, step_ml=0.001, **options):
@@ -68,13 +68,22 @@ def test_the_belief_follows_a_biased_pump_through_its_rounds():
     assert blender.evidence.blends[0].by_bias_ml[:, 0] == pytest.approx(surplus_ml / 0.001, rel=0.01)
 
 
-def test_the_belief_follows_a_wrong_syringe_down_to_the_drains_tip():
+def test_a_replay_follows_a_wrong_syringe_down_to_the_drains_tip():
     blender = Blender([1, 3], limits_for(2), [1.0])
     blender.tell(Move(1.0, [2.0, 0.0], (Move(2.5, [0.0, 1.0]),)), [1.0])
-    # The first pump gives 0.81 mL for 2, so the second drain finds only 3.81 mL, and stops at 2.2.
-    first_ml = 0.75 + 2 * RATIOS.min()
-    expected_ml = np.array([first_ml, 2.25]) * 2.2 / (first_ml + 2.25) + [0, 1]
-    assert blender.evidence.blends[0].if_off_ml[RATIOS.argmin(), 0] == pytest.approx(expected_ml)
+    # The first pump gives 0.8 mL for 2, so the second drain finds only 3.8 mL, and stops at 2.2.
+    trails = [(blender.evidence.blends[0].trail, blender.pot_ml)]
+    held_ml = replayed_ml(trails, np.array([[0.4, 1.0]]), np.array([0]), np.ones(1))
+    assert held_ml[0, 0] == pytest.approx(np.array([1.55, 2.25]) * 2.2 / 3.8 + [0, 1])
+
+
+def test_a_tube_that_blocks_midway_spares_the_readings_before():
+    blender, trails = Blender([1, 3], limits_for(2), [1.0]), []
+    for _ in range(2):
+        blender.tell(Move(0.0, [1.0, 0.5]), [1.0])
+        trails.append((blender.evidence.blends[-1].trail, blender.pot_ml))
+    held_ml = replayed_ml(trails, np.array([[0.0, 1.0]]), np.array([1]), np.ones(1))
+    assert held_ml[0] == pytest.approx(np.array([[2, 3.5], [2, 4]]))
 
 
 def test_a_sealed_pot_keeps_what_it_holds():

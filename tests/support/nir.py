@@ -37,7 +37,9 @@ def nir_trials(folder, readings, mixed, seed):
         )
         if readings >= len(numbers):
             rows = np.flatnonzero(recipes != withheld)
-        yield Trial(blends[target], spectra[target], wanted_c[0], blends[rows], spectra[rows], temperatures_c[rows])
+        yield Trial(
+            blends[target], spectra[target], wanted_c[0], blends[rows], spectra[rows], temperatures_c[rows]
+        )
 
 
 def signal_estimate(trial, told_temperature=False):

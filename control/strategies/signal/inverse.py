@@ -25,7 +25,7 @@ conditions, drift, another day, and scatter."""
 GUESS_SD = 2.5
 ROUNDS = 12
 RECIPE_ROUNDS = 4
-FREE = 100.0
+FREE = 10.0
 """A variance that leaves a constant to the readings."""
 PRIOR_READINGS = 3.0
 """The guess that every direction is missed alike counts like this many readings."""
@@ -84,12 +84,13 @@ def _regressed(
             sizes * (matrix * known).sum(axis=(1, 2)) for matrix in (weights @ weights.T, precision)
         )
         sizes = sizes * mackay_factor(sizes, quadratic, (liquids - 1) * trace, GUESSES, GUESS_SD)
-    precision, mean = np.linalg.inv(kernels.mixed(sizes, known) + FREE), guess
+    # An explicit inverse would lose the target's variance, which is a small difference, to round-off.
+    covariance, mean = kernels.mixed(sizes, known) + FREE, guess
     for _ in range(RECIPE_ROUNDS):
         with_target = kernels.mixed(sizes, basis(onto_simplex(mean))[:, -1]) + FREE
-        weights = precision @ with_target[:-1]
+        weights = np.linalg.solve(covariance, with_target[:-1])
         mean = centre + weights @ offsets
-    missed = (offsets.T @ precision @ offsets + PRIOR_READINGS * np.eye(liquids)) / (
+    missed = (offsets.T @ np.linalg.solve(covariance, offsets) + PRIOR_READINGS * np.eye(liquids)) / (
         count - 1 + PRIOR_READINGS
     )
     return mean, (with_target[-1] - weights @ with_target[:-1]) * missed

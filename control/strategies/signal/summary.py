@@ -32,8 +32,8 @@ def summarise(fit: Fit, judgement: Judgement) -> Estimate:
         either = np.tile(recipe, (2, 1))
         either[:, pair] = np.eye(2) * recipe[list(pair)].sum()
         rivals = np.vstack([rivals, either])
-    rivals = rivals[np.abs(rivals - recipe).max(axis=1) > APART]
     spanned, intervals = fresh(np.vstack([recipe, rivals])), _intervals(fit, aged)
+    rivals = rivals[np.abs(rivals - recipe).max(axis=1) > APART]
     if fit.agreement.excess > 1 and judgement.outcome != "closest":
         # The recipe does not explain the target, so the model that narrowed it is wrong somewhere.
         intervals = (spanned[0, :, None] + (intervals - spanned[0, :, None]) * fit.agreement.excess**2).clip(

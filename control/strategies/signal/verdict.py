@@ -7,9 +7,10 @@ import numpy as np
 
 from aromatwin.common.arrays import Array, Mask
 from aromatwin.control.evidence import Contradiction, Verdict
-from aromatwin.control.strategies.signal.contradictions import recipes_if, suspect
+from aromatwin.control.strategies.signal.contradictions import suspect
 from aromatwin.control.strategies.signal.exploration import explored
 from aromatwin.control.strategies.signal.fit import Fit, without_last_blend
+from aromatwin.control.strategies.signal.nearest import beside_nearest
 from aromatwin.control.strategies.signal.probes import find_probes, unvisited
 from aromatwin.control.strategies.signal.rivals import find_rivals
 
@@ -57,14 +58,17 @@ def judge(fit: Fit) -> Judgement:
     close = agreement.arrived | (in_pot & (agreement.off <= CLOSE))
     lost = in_pot.sum() >= 2 * table.liquids + 8 and agreement.excess > 1
     unmatched = lost or (agreement.excess > 1 and close.sum() >= 2)
+    astray = unmatched or (in_pot.sum() >= 2 * table.liquids + 2 and agreement.excess > 1)
+    if astray and (step := beside_nearest(fit)) is not None:
+        return Judgement("searching", "check", step, rivals)
     if not (close.any() or lost) or (agreement.excess > 1 and not unmatched):
         return Judgement("searching", "approach", fit.posterior.mean, rivals)
     if unmatched and (elsewhere := unvisited(table.compositions[: table.blends], recipe)) is not None:
         return Judgement("searching", "check", elsewhere, rivals)
-    suspicion = suspect(fit, unmatched=unmatched)
+    suspicion = suspect(fit, unmatched=unmatched, ambiguous=len(rivals) > 0)
     # A pump that is off gives a wrong recipe, but it does not keep the pot from matching.
     checks = [_witness(fit, suspicion.cause) if agreement.excess <= 1 or suspicion.shown else None]
-    rivals = np.vstack([rivals, recipes_if(suspicion.plausible, fit)])
+    rivals = np.vstack([rivals, *suspicion.recipes])
     if suspicion.shown and (suspicion.singled_out or checks[0] is None):
         return Judgement("fault", "confirm", recipe, rivals, contradiction=suspicion.cause)
     if (np.cumsum(close) > 0).sum() <= MOST_CHECKS + table.liquids // 3 and agreement.excess < GROSS:

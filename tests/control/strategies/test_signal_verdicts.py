@@ -131,6 +131,12 @@ def test_a_blocked_tube_is_blamed_and_the_liquids_are_not():
     )
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_tube_that_blocks_midway_is_named_although_the_pot_may_match(form):
+    best = FaultyRun(Sensor(form, 3, 0, shared_noise=0.01), TARGET, Troubles({0: 0.0}, from_cycle=3)).run()
+    assert (best.outcome, best.contradiction.liquids) == ("fault", (0,))
+
+
 @pytest.mark.parametrize("cycle", [1, 2, 3, 4])
 def test_a_bubble_does_not_spoil_the_recipe(cycle):
     best = FaultyRun(Sensor("langmuir", 3, 0), TARGET, Troubles(bubble_ml=0.3, from_cycle=cycle)).run()
@@ -210,7 +216,13 @@ def test_a_logged_condition_is_allowed_for_beyond_the_range_that_was_read():
     assert outside(best, TARGET) <= 0
 
 
-@pytest.mark.parametrize(("mixed", "pls_error"), [(False, 0.015), (True, 0.030)])
+def test_a_liquid_that_is_absent_has_an_interval_from_zero():
+    best = FaultyRun(Sensor("langmuir", 3, 0), [0.6, 0.4, 0.0]).run()
+    assert (best.outcome, best.intervals[2, 0]) == ("matched", 0)
+    assert best.composition[2] < 0.003
+
+
+@pytest.mark.parametrize(("mixed", "pls_error"), [(False, 0.0103), (True, 0.0295)])
 def test_on_real_spectra_it_beats_partial_least_squares(shared_data, mixed, pls_error):
     trials = [trial for seed in (0, 1) for trial in nir_trials(shared_data, 18, mixed, seed)]
     found = [signal_estimate(trial) for trial in trials]

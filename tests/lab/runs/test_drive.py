@@ -15,7 +15,7 @@ from aromatwin.lab.runs.drive import resume_run, start_run
 from aromatwin.lab.runs.record import read_run
 from aromatwin.lab.runs.result import summarise
 from aromatwin.lab.runs.simulate import simulate
-from aromatwin.lab.scenario.load import SHIPPED, load_scenario
+from aromatwin.lab.scenario.load import SHIPPED, load_scenario, parse_scenario
 
 SHORT = ["--set", "search.max_cycles=3", "--set", "search.stop_early=false"]
 
@@ -278,3 +278,20 @@ def test_a_target_of_steady_levels_is_refused_before_a_manual_sensor_is_read(tmp
     scenario = all_by_hand({"devices.sensor": sensor, "target": {"recording": str(tmp_path / "levels.csv")}})
     with pytest.raises(UserError, match="sample-and-purge"):
         start_run(scenario, tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("seed", "recipe"), [(52, [0.001, 0.296, 0.399, 0.304]), (58, [0.022, 0.146, 0.816, 0.016])]
+)
+def test_a_nearly_dry_target_is_found_although_wet_blends_split_and_mislead_the_model(seed, recipe):
+    names = ["water", "1-octanol", "2-propanol", "methanol"]
+    document = {
+        "seed": seed,
+        "liquids": dict(zip("abcd", names, strict=True)),
+        "pot": {"start_ml": {"a": 1.6 / 3, "b": 1.6 / 3, "c": 1.6 / 3, "d": 2.4}},
+        "target": {"blend": dict(zip("abcd", recipe, strict=True))},
+        "twin": {"nonlinearity": 1},
+    }
+    result = simulate(parse_scenario(document, "wet")).result
+    assert result["outcome"] == "matched"
+    assert list(result["recipe"].values()) == pytest.approx(recipe, abs=0.03)
