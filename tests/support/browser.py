@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 LONG_NAME = "4-hydroxy-2,5-dimethyl-3(2H)-furanone, 10 % in propylene glycol"
+DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 800}
 
 
 @contextmanager
@@ -24,9 +25,9 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, address):
+def opened(browser, address, screen=DESKTOP):
     """A page with its figures drawn. It must log no error and ask for nothing from elsewhere."""
-    page = browser.new_page(viewport={"width": 1200, "height": 900})
+    page = browser.new_page(viewport=screen)
     problems = []
     page.on("pageerror", problems.append)
     page.on(

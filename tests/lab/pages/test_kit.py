@@ -20,7 +20,7 @@ from aromatwin.lab.pages.kit import (
     render_blocks,
     write_page,
 )
-from support.browser import LONG_NAME, cut_off, opened
+from support.browser import LONG_NAME, PHONE, cut_off, opened
 
 NAME = '</script><b>oil</b> &amp; <a href="x">{{ 7 }}</a>'
 
@@ -83,7 +83,6 @@ def sheet(browser, tmp_path_factory):
 def page(sheet):
     yield sheet
     sheet.emulate_media(media="screen")
-    sheet.set_viewport_size({"width": 1200, "height": 900})
 
 
 def amounts(page):
@@ -143,9 +142,7 @@ def test_a_wide_figure_is_printed_whole(page):
     assert 0.9 * card < last <= card
 
 
-def test_on_a_phone_the_amounts_and_long_names_are_in_view(page):
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.reload()
-    page.wait_for_selector("body[data-drawn]")
-    assert cut_off(page, "output, .mixer input, .legendtext") == []
-    assert page.locator(".legendtext").text_content() == LONG_NAME
+def test_on_a_phone_the_amounts_and_long_names_are_in_view(browser, sheet):
+    with opened(browser, sheet.url, PHONE) as page:
+        assert cut_off(page, "output, .mixer input, .legendtext") == []
+        assert page.locator(".legendtext").text_content() == LONG_NAME

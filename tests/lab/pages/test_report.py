@@ -15,7 +15,7 @@ from aromatwin.lab.runs.verdict_text import headline
 from aromatwin.lab.scenario.load import load_scenario, parse_scenario
 from aromatwin.recordings.roles import PEAK_FEATURES
 from aromatwin.recordings.write import write_csv
-from support.browser import LONG_NAME, cut_off, opened
+from support.browser import LONG_NAME, PHONE, cut_off, opened
 
 ODD_NAME = '<i>oil</i> & "co" </script>'
 
@@ -170,9 +170,7 @@ def test_long_names_stay_whole_on_the_triangle_and_on_a_phone(browser, tmp_path)
     with opened(browser, write_report(tmp_path).as_uri()) as page:
         assert page.locator(".annotation-text").all_text_contents() == list(names)
         assert cut_off(page, ".annotation-text") == []
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.reload()
-        page.wait_for_selector("body[data-drawn]")
+    with opened(browser, (tmp_path / "report.html").as_uri(), PHONE) as page:
         assert cut_off(page, ".annotation-text, output") == []
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -182,10 +180,7 @@ def test_on_a_phone_an_incident_has_the_whole_width_and_the_triangles_legend_cov
 ):
     trouble = ev.Trouble(60, "The carrier flow is 0 sccm, not 40. Check the gas supply and tubes.")
     run = replace(ternary, events=[*ternary.events[:-1], trouble, ternary.ended])
-    with opened(browser, write_report(tmp_path, run).as_uri()) as page:
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.reload()
-        page.wait_for_selector("body[data-drawn]")
+    with opened(browser, write_report(tmp_path, run).as_uri(), PHONE) as page:
         assert page.locator("td", has_text=trouble.reason).bounding_box()["width"] > 330
         triangle = page.locator("figure", has_text="The pot's path")
         name, legend = (triangle.locator(part).last.bounding_box() for part in (".annotation", ".legend"))

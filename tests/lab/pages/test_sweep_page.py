@@ -2,7 +2,7 @@ import pytest
 
 from aromatwin.lab.pages.kit import write_page
 from aromatwin.lab.pages.sweep import sweep_page
-from support.browser import cut_off, opened
+from support.browser import PHONE, cut_off, opened
 from support.sweeps import judged, run
 
 SWEEP = """choose_by = "used_ml"
@@ -70,10 +70,7 @@ def test_heat_maps_side_by_side_share_a_scale_and_have_each_setting_in_its_cell(
 def test_no_label_is_cut_off_on_a_desktop_or_a_phone(browser, page):
     labels = ".legendtext, .xtitle, .ytitle, .cbtitle"
     assert cut_off(page, labels) == []
-    with opened(browser, page.url) as phone:
-        phone.set_viewport_size({"width": 390, "height": 800})
-        phone.reload()
-        phone.wait_for_selector("body[data-drawn]")
+    with opened(browser, page.url, PHONE) as phone:
         assert cut_off(phone, labels) == []
         assert phone.eval_on_selector_all(
             ".scroll", "all => all.every((t) => t.scrollWidth <= t.clientWidth)"
