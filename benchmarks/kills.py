@@ -23,7 +23,7 @@ import tomli_w
 
 from aromatwin.control import events as ev
 from aromatwin.lab.runs.record import read_run
-from aromatwin.lab.scenario.load import changed
+from aromatwin.lab.scenario.documents import changed
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support.emulation import (

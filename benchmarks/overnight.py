@@ -13,7 +13,7 @@ import numpy as np
 from aromatwin.control import events as ev
 from aromatwin.lab import load_scenario, simulate
 from aromatwin.lab.rig.liquids import vapour_model
-from aromatwin.lab.scenario.load import parse_settings
+from aromatwin.lab.scenario.documents import parse_settings
 
 TOLERANCE = 0.02
 

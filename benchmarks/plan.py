@@ -15,7 +15,8 @@ from signal_common import FIRST_SEED, LIQUIDS
 from aromatwin.lab import plan, simulate
 from aromatwin.lab.planning.study import liquids_to_load
 from aromatwin.lab.planning.variants import rehearsal_of
-from aromatwin.lab.scenario.load import changed, parse_scenario
+from aromatwin.lab.scenario.documents import changed
+from aromatwin.lab.scenario.load import parse_scenario
 
 LIQUID_COUNTS = (3, 4, 3, 5, 3, 4, 6, 3, 4, 3, 5, 4, 3, 6, 12)
 LATER_RUNS = {3: 31, 4: 21, 5: 13, 6: 11, 12: 5}

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aromatwin.lab.scenario.load import changed, parse_scenario
+from aromatwin.lab.scenario.documents import changed
+from aromatwin.lab.scenario.load import parse_scenario
 
 FIRST_SEED = 60_000
 """Development used none of these seeds."""

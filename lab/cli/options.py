@@ -43,6 +43,7 @@ def layout_from(
 
 def scenario_from(source: str, settings: list[str] | None, seed: int | None = None) -> "Scenario":
     """The scenario as `--set` and `--seed` change it."""
-    from aromatwin.lab.scenario.load import load_scenario, parse_settings
+    from aromatwin.lab.scenario.documents import parse_settings
+    from aromatwin.lab.scenario.load import load_scenario
 
     return load_scenario(source, parse_settings(settings or []) | ({} if seed is None else {"seed": seed}))

@@ -45,7 +45,7 @@ def resume(
 ) -> None:
     """Continue a run after a stop, a fault, a kill or a power cut."""
     from aromatwin.lab.runs.drive import resume_run
-    from aromatwin.lab.scenario.load import parse_settings
+    from aromatwin.lab.scenario.documents import parse_settings
 
     _present(resume_run(folder, parse_settings(settings or []), _narrate), as_json)
 

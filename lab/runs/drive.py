@@ -25,7 +25,8 @@ from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import JOURNAL, LOCK, Run, header_of, open_journal, read_run
 from aromatwin.lab.runs.replay import replay
 from aromatwin.lab.runs.simulate import truth_keeper
-from aromatwin.lab.scenario.load import as_document, changed, parse_scenario
+from aromatwin.lab.scenario.documents import changed
+from aromatwin.lab.scenario.load import as_document, parse_scenario
 from aromatwin.lab.scenario.model import Scenario
 
 _LEFT_BY_A_KILL = {LOCK, JOURNAL + DRAFT_SUFFIX, f"{JOURNAL}{DRAFT_SUFFIX}-journal"}

@@ -1,33 +1,18 @@
-"""Reading TOML files, with errors that name the key."""
+"""Finding and loading a scenario, and the calibration that it names."""
 
-import copy
-import re
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from types import GenericAlias
-from typing import Any, TypeVar, get_args
-
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from aromatwin import scenarios
 from aromatwin.common.errors import UserError
-from aromatwin.common.section import unknown_key
 from aromatwin.lab.scenario.checks import conflicts
+from aromatwin.lab.scenario.documents import Document, changed, read_toml
 from aromatwin.lab.scenario.model import Scenario
+from aromatwin.lab.scenario.parsing import parse, refusal
 from aromatwin.twin.calibration import FITTED_KEYS, FORMAT, Calibration
 
 SHIPPED = Path(scenarios.__file__).parent
-MAX_FILE_BYTES = 1_000_000
 UNSTIRRED_MIX_S = 3600.0
-MAX_DEPTH = 20
-_TOO_DEEP = f"nests lists or tables too deeply: the limit is {MAX_DEPTH}"
-_KEY_PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
-_LONG_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*+(?:{_KEY_PART}){{{MAX_DEPTH}}}", re.MULTILINE)
-
-Model = TypeVar("Model", bound=BaseModel)
-Document = dict[str, Any]
 
 
 def load_scenario(source: str | Path, changes: Mapping[str, object] | None = None) -> Scenario:
@@ -72,7 +57,7 @@ def parse_scenario(
     """A `stored` scenario is a journal's, which must open even if its drivers or its strategy have been removed."""
     scenario = parse(Scenario, _with_calibration(document, folder), origin, folder, stored=stored)
     if problems := list(conflicts(scenario)):
-        raise _refusal(origin, problems)
+        raise refusal(origin, problems)
     return _with_time_to_mix(scenario)
 
 
@@ -122,137 +107,3 @@ def find_file(source: str | Path, shipped: Path) -> Path:
             return path
     names = ", ".join(sorted(path.stem for path in shipped.glob("*.toml")))
     raise UserError(f"{source} is not a file. Give a TOML file, or one of: {names}.")
-
-
-def read_toml(path: Path) -> Document:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes. Is it the right file?")
-    try:
-        # Text pasted from a web page has no-break spaces, which look like spaces but are not to TOML.
-        document = _loads(path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " "), str(path))
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text, as TOML must be. Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f"{path} is not valid TOML: {error}. Write numbers with a decimal point and no unit, "
-            "text in straight quotes, and Windows paths in single quotes."
-        ) from None
-    if not document:
-        raise UserError(f"{path} is empty. Was it saved?")
-    return document
-
-
-def _loads(text: str, origin: str) -> Document:
-    try:
-        # tomllib takes quadratic time over a dotted key.
-        if _LONG_KEY.search(text):
-            raise RecursionError
-        document = tomllib.loads(text)
-    except RecursionError:
-        raise UserError(f"{origin} {_TOO_DEEP}.") from None
-    except tomllib.TOMLDecodeError:
-        raise
-    except ValueError:  # Python refuses to read an integer of over 4,300 digits.
-        raise UserError(f"{origin} holds a number that is far too long.") from None
-    _require_modest(document, origin)
-    return document
-
-
-def _require_modest(value: object, origin: str, depth: int = 0) -> None:
-    """Refuse what would overflow the stack when copied, or a float when checked."""
-    if depth > MAX_DEPTH:
-        raise UserError(f"{origin} {_TOO_DEEP}.")
-    if isinstance(value, int) and value.bit_length() > 128:
-        raise UserError(f"{origin} holds a number that is far too long.")
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            _require_modest(inner, origin, depth + 1)
-
-
-def parse_settings(settings: Iterable[str]) -> dict[str, object]:
-    """Read `KEY=VALUE` options. A value is TOML, or else plain text."""
-    changes: dict[str, object] = {}
-    for setting in settings:
-        key, equals, text = setting.partition("=")
-        if not equals:
-            raise UserError(f"--set {setting}: write KEY=VALUE, as in --set search.max_cycles=20.")
-        try:
-            changes[key.strip()] = _loads(f"value = {text}", f"--set {key[:80]}")["value"]
-        except tomllib.TOMLDecodeError:
-            changes[key.strip()] = text.strip()
-    return changes
-
-
-def changed(document: Document, changes: Mapping[str, object]) -> Document:
-    document = copy.deepcopy(document)
-    for dotted, value in changes.items():
-        *tables, key = dotted.split(".")
-        if len(tables) >= MAX_DEPTH:
-            raise UserError(f"{dotted[:80]} {_TOO_DEEP}.")
-        _require_modest(value, dotted)
-        table = document
-        for name in tables:
-            table = table.setdefault(name, {})
-            if not isinstance(table, dict):
-                raise UserError(f"{dotted} cannot be set, because {name} is not a table.")
-        table[key] = copy.deepcopy(value)
-    return document
-
-
-def parse(
-    model: type[Model], document: Document, origin: str, folder: Path = Path(), *, stored: bool = False
-) -> Model:
-    """Check a document against any `Section`."""
-    try:
-        return model.model_validate(document, context={"folder": folder, "stored": stored})
-    except ValidationError as invalid:
-        # A misspelt key is also a missing one, and its spelling is the cause.
-        errors = sorted(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise _refusal(origin, [_explain(model, document, error) for error in errors]) from None
-
-
-def _refusal(origin: str, problems: list[str]) -> UserError:
-    first = list(dict.fromkeys(problems))[:5]
-    return UserError(f"{origin}: " + "\n  Also ".join(f"{problem}." for problem in first))
-
-
-def _explain(model: type[BaseModel], document: Document, error: ErrorDetails) -> str:
-    place = _place(document, error)
-    if error["type"] == "missing":
-        return f"{place} is missing"
-    if error["type"] == "extra_forbidden":
-        return f"{place} {unknown_key(str(error['loc'][-1]), _keys_beside(model, error['loc']))}"
-    reason = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if isinstance(error["input"], dict | list):
-        return f"{place}: {reason}"
-    hint = ", with no quotes and in the key's own unit" if error["type"] in {"float_type", "int_type"} else ""
-    return f"{place} = {error['input']!r}: {reason}{hint}"
-
-
-def _place(document: Document, error: ErrorDetails) -> str:
-    """The dotted key, without the steps that pydantic adds for the members of a union."""
-    place = ""
-    value: Any = document
-    for step in error["loc"]:
-        if isinstance(value, list) and isinstance(step, int):
-            place, value = f"{place}[{step + 1}]", value[step]
-        elif isinstance(value, dict) and step in value:
-            place, value = f"{place}.{step}", value[step]
-    if error["type"] == "missing":
-        place += f".{error['loc'][-1]}"
-    return place.removeprefix(".") or "the file"
-
-
-def _keys_beside(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
-    models = [model]
-    for step in location[:-1]:
-        fields = [owner.model_fields[str(step)] for owner in models if step in owner.model_fields]
-        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
-    keys = dict.fromkeys(key for owner in models for key in owner.model_fields)
-    return [key for key in keys if key != location[-1]]
-
-
-def _models_in(annotation: object) -> list[type[BaseModel]]:
-    if isinstance(annotation, type) and not isinstance(annotation, GenericAlias):
-        return [annotation] if issubclass(annotation, BaseModel) else []
-    return [model for argument in get_args(annotation) for model in _models_in(argument)]

@@ -23,8 +23,9 @@ from aromatwin.design.samples import Sample
 from aromatwin.design.stocks import Bottle, Stocks
 from aromatwin.lab.rig.liquids import vapour_model
 from aromatwin.lab.runs.plan import plan_for
+from aromatwin.lab.scenario.documents import Document
 from aromatwin.lab.scenario.liquids import LiquidEntry, LiquidTable
-from aromatwin.lab.scenario.load import SHIPPED, Document, find_file, parse_scenario, read_scenario_document
+from aromatwin.lab.scenario.load import SHIPPED, find_file, parse_scenario, read_scenario_document
 from aromatwin.lab.scenario.model import MAX_LIQUIDS, Scenario
 
 POT_ML = 4.0

@@ -10,7 +10,8 @@ from aromatwin.control.plan import Plan
 from aromatwin.control.state import RunState
 from aromatwin.lab.runs.event_table import FILE, NEXT_TARGET, OF_READING, Entry, read_entries
 from aromatwin.lab.runs.plan import plan_for
-from aromatwin.lab.scenario.load import parse_scenario, read_toml
+from aromatwin.lab.scenario.documents import read_toml
+from aromatwin.lab.scenario.load import parse_scenario
 from aromatwin.lab.suggest.signals import Signals, signals_of
 from aromatwin.lab.tables.history import read_history
 from aromatwin.recordings.features import Features

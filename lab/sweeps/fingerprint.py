@@ -9,7 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from aromatwin.lab.runs.earlier import earlier_readings
-from aromatwin.lab.scenario.load import Document, as_document, read_toml
+from aromatwin.lab.scenario.documents import Document, read_toml
+from aromatwin.lab.scenario.load import as_document
 from aromatwin.lab.scenario.model import Scenario
 from aromatwin.lab.sweeps.measures import MEASURES
 from aromatwin.lab.sweeps.plan import Sweep

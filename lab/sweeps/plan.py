@@ -14,17 +14,10 @@ from pydantic import Field
 
 from aromatwin.common.errors import UserError
 from aromatwin.common.section import NonNegative, Section
-from aromatwin.lab.scenario.load import (
-    SHIPPED,
-    Document,
-    changed,
-    find_file,
-    parse,
-    parse_scenario,
-    read_scenario_document,
-    read_toml,
-)
+from aromatwin.lab.scenario.documents import Document, changed, read_toml
+from aromatwin.lab.scenario.load import SHIPPED, find_file, parse_scenario, read_scenario_document
 from aromatwin.lab.scenario.model import Scenario, TargetSection
+from aromatwin.lab.scenario.parsing import parse
 from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
 
 MAX_SETTINGS = 2000

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from aromatwin.common.errors import UserError
-from aromatwin.lab.scenario.load import SHIPPED, as_document, load_scenario, parse_scenario, parse_settings
+from aromatwin.lab.scenario.documents import parse_settings
+from aromatwin.lab.scenario.load import SHIPPED, as_document, load_scenario, parse_scenario
 
 TERNARY = (SHIPPED / "ternary.toml").read_text(encoding="utf-8")
 
