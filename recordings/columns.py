@@ -18,6 +18,7 @@ from aromatwin.recordings.times import UNIX_S, shows_clock, shows_date, tells_ti
 
 JUDGED_ROWS = 5_000
 MAX_GROUPS = 64
+ROOM_K = (250, 350)
 _SAMPLING = {
     "1", "sample", "sampling", "exposure", "gas", "on", "open", "true", "high", "measure", "measurement",
     "adsorption", "injection",
@@ -111,6 +112,9 @@ def place_of(table: Table, column: Column) -> int:
 def measured(table: Table, place: int) -> tuple[Array, str]:
     """A column's values in one unit, and that unit: the header's, or the one that its cells state."""
     values, units, _ = table.quantities(place)
+    if thousands := _in_thousands(table, place):
+        values, units = values.copy(), {unit: rows for unit, rows in units.items() if unit_key(unit) != "k"}
+        values[thousands] *= 1000
     unit = split_label(table.names[place])[1] or max(units, key=lambda unit: len(units[unit]), default="")
     for other, rows in units.items():
         if (factor := unit_factor(other, unit)) is None:
@@ -176,9 +180,19 @@ def _judged(table: Table, place: int) -> Array:
     return np.asarray(values[np.isfinite(values)])
 
 
+def _in_thousands(table: Table, place: int) -> list[int]:
+    """The rows that say 4.7k for 4,700. A K is for kelvin where the column could be a temperature."""
+    values, units, _ = table.quantities(place)
+    rows = [*units.get("k", ()), *units.get("K", ())]
+    if not rows or condition_of(table.names[place]) == "temperature":
+        return []
+    return [] if "K" in units and ROOM_K[0] < np.median(values[rows]) < ROOM_K[1] else rows
+
+
 def _condition(table: Table, place: int) -> str | None:
     name = table.names[place]
-    stated = (CONDITION_UNITS.get(unit_key(unit)) for unit in table.quantities(place).units)
+    units = () if _in_thousands(table, place) else table.quantities(place).units
+    stated = (CONDITION_UNITS.get(unit_key(unit)) for unit in units)
     letter = {"T": "temperature", "H": "humidity", "P": "pressure"}.get(split_unit(name)[0])
     return condition_of(name) or next(filter(None, stated), letter)
 

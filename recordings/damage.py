@@ -68,7 +68,7 @@ def stuck_channels(recording: Recording) -> tuple[int, ...]:
 
 
 def stray_samples(signal: Array) -> Mask:
-    """Marks for no value that lie far from the others, and spikes of one or two samples."""
+    """Marks for no value that lie far from the others, spikes of one or two samples, and a cut last number."""
     stray = np.zeros(signal.shape, bool)
     lowest, highest = np.fmin.reduce(signal), np.fmax.reduce(signal)
     for channel, ends in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
@@ -79,6 +79,7 @@ def stray_samples(signal: Array) -> Mask:
     steps = np.diff(np.where(stray, np.nan, signal), axis=0)
     steps[np.isnan(steps)] = 0
     floor = 10 * middle(np.abs(steps))
+    stray[-1, -1] |= _is_cut(signal[-8:, -1], floor[-1])
     # Most channels have large steps, at the turns, but none that is followed by a large one back.
     ups, downs = steps > floor, steps < -floor
     backs = [(ups[:-gap] & downs[gap:]) | (downs[:-gap] & ups[gap:]) for gap in (1, 2)]
@@ -134,6 +135,12 @@ def without_gaps(time_s: Array, signal: Array) -> Array:
     for channel in gappy:
         signal[:, channel] = np.interp(time_s, time_s[known[:, channel]], signal[known[:, channel], channel])
     return signal
+
+
+def _is_cut(last: Array, floor: float) -> bool:
+    """A file that ends within a number lacks its last digits, as in 98 for 980."""
+    *before, final = np.abs(np.diff(last))
+    return bool(abs(last[-1]) < 0.11 * abs(last[-2]) and final > floor + 10 * max(before))
 
 
 def _spikes(steps: Array, floor: float, level: float) -> Mask:

@@ -109,6 +109,11 @@ def _questions(samples: Samples, layout: Layout, recording: Recording, from_sign
     ]
     if from_signal and valves:
         yield f"If {' or '.join(valves[:3])} shows the valve, give `flag_column` and `sample_flag`."
+    if samples.columns.valve is not None and layout.sample_flag is None and _rests_on_sample(recording):
+        yield (
+            f"The signal rests until {table.names[samples.columns.valve]} first leaves the sample, and then moves. "
+            "If that column marks the purge, give its other value as `sample_flag`."
+        )
     for place in (place for place in ignored if _SAMPLE_WORDS & set(key(table.names[place]).split())):
         cells = table.cells(place)[:: len(table) // 1000 + 1]
         labels = [label for label, count in Counter(map(as_text, cells)).items() if label and count > 2]
@@ -129,6 +134,15 @@ def _questions(samples: Samples, layout: Layout, recording: Recording, from_sign
             "The signal moves and comes back, but shows no clear exposure, so only its last level is used. "
             "If there are exposures, give `flag_column` or `exposures_s`."
         )
+
+
+def _rests_on_sample(recording: Recording) -> bool:
+    """Whether the log begins in an exposure, in which most channels move far less than in the purge after it."""
+    phases = np.split(recording.signal, np.searchsorted(recording.time_s, recording.edges_s[:3]))
+    if len(phases) < 3 or len(phases[0]) > 1 or min(map(len, phases[1:3])) < 4:
+        return False
+    exposed, purged = (np.fmax.reduce(phase[:-1]) - np.fmin.reduce(phase[:-1]) for phase in phases[1:3])
+    return bool(np.mean(exposed < 0.2 * purged) > 0.5)
 
 
 def _jumps(signal: Array) -> bool:

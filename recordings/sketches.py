@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from aromatwin.recordings.cells import Cell
+from aromatwin.recordings.cells import Cell, parse_number
 from aromatwin.recordings.names import UNITS, unit_key
 from aromatwin.recordings.rows import Row
 
@@ -17,6 +17,8 @@ _MONITOR = re.compile(rf"[ \t]*(?:{_MARKED}|{_UNMARKED}{_VALUES})")
 """A time before the line: with an arrow, in brackets, or set off otherwise than the values are from each other."""
 _OPENING = re.compile(r"(?:b['\"]|[<\[({$])*")
 _CLOSING = re.compile(r"(?:\\[rn]|[,;| \t])*(?:\\[rn]|[>\])}'#*!$]|(?<=[, \t]);)+$|(?<=\d);$")
+_QUOTED_ROW = re.compile(r'"((?:[^",;]*[,;]){2,}[^",;]*)"')
+"""A spreadsheet that took each row for one cell saves it so."""
 _LEAD = re.compile(rf"\W*({_STAMP}|\d+(?:\.\d+)?(?=[,;\s]))?")
 _LABELLED = re.compile(
     r"(?P<label>[^\W\d][^:=,;|\t\"'{}]{0,60}?)[\"']?\s{0,9}[:=]\s{0,9}[\"']?"
@@ -34,6 +36,8 @@ def sample_of(lines: Sequence[str]) -> list[str]:
 def _unwrapped(lines: list[str]) -> list[str]:
     """Without the marks that open and close every row, as in `<1,2,3>` or `1,2,3,;`."""
     sample = sample_of(lines)
+    if _usual([bool(_QUOTED_ROW.fullmatch(line)) and not parse_number(line[1:-1]) for line in sample]):
+        return [line.strip().strip('"') for line in lines]
     opening, closing = (
         _usual([match[0] if (match := find(line)) else "" for line in sample])
         for find in (_OPENING.match, lambda line: _CLOSING.search(line[-20:]))

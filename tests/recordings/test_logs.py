@@ -36,6 +36,7 @@ KINDS = {
     "names between the values": ("", "{at:%X},MQ2,{a},MQ3,{b}"),
     "JSON on each line": ("", '{{"ts": {unix}, "MQ2": {a}, "MQ3": {b}, "label": "coffee"}}'),
     "marks around each row": ("t,MQ2,MQ3\n", "<{t},{a},{b}>"),
+    "each row in quotes": ('"t,MQ2,MQ3"\n', '"{t},{a},{b}"'),
     "a mark at each row's end": ("t,MQ2,MQ3\n", "{t},{a},{b},;"),
     "a remark after each row": ("t,MQ2,MQ3\n", "{t},{a},{b}\n# fine"),
     "old rows above the header": ("7,1\n8,1,2\nt,MQ2,MQ3\n", "{t},{a},{b}"),
@@ -142,6 +143,29 @@ def test_a_meter_that_changes_its_range_is_read_in_one_unit(read):
     cells = [f"{a} kOhm" if a < 250 else f"{a / 1000:.4f} MOhm" for a in A]
     recording = read("t,R\n" + "".join(f"{t},{cell}\n" for t, cell in enumerate(cells))).recording
     assert (recording.labels, recording.signal[:, 0]) == (("R (kOhm)",), pytest.approx(A))
+
+
+@pytest.mark.parametrize("letter", "kK")
+def test_a_k_after_a_number_is_a_thousand_unless_it_can_be_kelvin(read, letter):
+    cells = [f"{5 * a:g}" if a < 200 else f"{a / 200:.4f}{letter}" for a in A]
+    recording = read(
+        "t,R,box\n" + "".join(f"{t},{cell},298.15 K\n" for t, cell in enumerate(cells))
+    ).recording
+    assert (recording.labels, recording.signal[:, 0] / 5) == (("R",), pytest.approx(A))
+    assert recording.conditions == pytest.approx({"temperature": 25})
+
+
+def test_a_file_that_ends_within_a_number_loses_that_number(read):
+    log = read("t,MQ2,MQ3\n" + rows("{t},{a},{b}")[:-4])
+    assert log.problems == ["Left out 1 stray value, such as 29: channel MQ3, line 121."]
+    assert log.recording.signal[-1, 1] == pytest.approx(B[-1], abs=2)
+
+
+def test_a_valve_column_that_marks_the_purge_is_asked_about(read):
+    text = "t,valve,MQ2,MQ3\n" + "".join(f"{t},{int(not 20 <= t < 60)},{A[t]},{B[t]}\n" for t in ROWS)
+    assert "give its other value as `sample_flag`" in read(text).problems[-1]
+    assert_is_the_signal((log := read(text, sample_flag=0)).recording)
+    assert log.problems == []
 
 
 def test_a_file_without_names_takes_them_or_their_numbers_from_the_layout(read):
