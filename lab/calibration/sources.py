@@ -1,18 +1,19 @@
 """What there is to fit: the readings of a run or of a history, each with the blend that was read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from aromatwin.chemistry.densities import MIX_ERROR
 from aromatwin.chemistry.liquids import ResolvedLiquids
 from aromatwin.chemistry.substances import built_in
 from aromatwin.common.arrays import Array
 from aromatwin.common.errors import UserError
 from aromatwin.control import events as ev
-from aromatwin.lab.rig.liquids import stock_of
+from aromatwin.lab.rig.liquids import densities, stock_of
 from aromatwin.lab.runs.record import JOURNAL, open_journal, read_run
 from aromatwin.lab.scenario.liquids import LiquidEntry, LiquidTable
 from aromatwin.lab.scenario.model import PotSection, ProtocolSection, Scenario
@@ -39,13 +40,19 @@ def source_of(
     return Source(path, measurements, stock.shelf, tuple(liquids), pot.start_ml, around, pot.saturation)
 
 
-def read_source(path: Path, scenario: Scenario | None, layout: Layout | None = None) -> Source:
+def read_source(
+    path: Path,
+    scenario: Scenario | None,
+    layout: Layout | None = None,
+    g_per_ml: Mapping[str, float] | None = None,
+) -> Source:
     """Read a run's folder, or a history whose recordings have this layout.
 
     Args:
         path: The folder or the table.
         scenario: Says what the liquids are and, for a history, the protocol.
         layout: As the options `--layout`, `--encoding` and `--rate-hz` give it.
+        g_per_ml: Densities by liquid, for a history of masses. They overrule the scenario's.
 
     Raises:
         UserError: It cannot be read, holds no sensor data, or has liquids that the scenario lacks.
@@ -58,7 +65,7 @@ def read_source(path: Path, scenario: Scenario | None, layout: Layout | None = N
         if layout and layout.model_copy(update={"encoding": None}).model_dump() != Layout().model_dump():
             raise UserError(f"{path} is a run, which knows its sensor. Leave --rate-hz and --layout out.")
         return _run(path if path.is_dir() else path.parent, scenario)
-    return _history(path, scenario, layout)
+    return _history(path, scenario, layout, g_per_ml or {})
 
 
 def _run(folder: Path, described: Scenario | None) -> Source:
@@ -113,9 +120,13 @@ def _liquids_of_run(
         ) from None
 
 
-def _history(path: Path, scenario: Scenario | None, layout: Layout | None) -> Source:
+def _history(
+    path: Path, scenario: Scenario | None, layout: Layout | None, g_per_ml: Mapping[str, float]
+) -> Source:
     protocol = scenario.protocol if scenario else ProtocolSection()
-    history = read_history(path, protocol.sniff, layout=layout)
+    described = densities(scenario) if scenario else {}
+    known = {name: each.g_per_ml for name, each in described.items() if each.error <= MIX_ERROR}
+    history = read_history(path, protocol.sniff, layout=layout, densities={**known, **g_per_ml})
     if history.features is None:
         raise UserError(
             f"{path} holds no sensor data. Add a column named recording, with a log file in each row."

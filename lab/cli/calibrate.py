@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from aromatwin.common.errors import UserError
-from aromatwin.lab.cli.options import EncodingOption, LayoutOption, RateOption, layout_from
+from aromatwin.lab.cli.options import (
+    DensityOption,
+    EncodingOption,
+    LayoutOption,
+    RateOption,
+    densities_from,
+    layout_from,
+)
 from aromatwin.lab.cli.output import JsonFlag, emit, progress
 
 
@@ -22,6 +29,7 @@ def calibrate(
     scenario: Annotated[
         str | None, typer.Option(help="A scenario that describes the liquids, and a history's protocol.")
     ] = None,
+    densities: DensityOption = None,
     layout: LayoutOption = None,
     encoding: EncodingOption = None,
     rate_hz: RateOption = None,
@@ -48,7 +56,9 @@ def calibrate(
     from aromatwin.lab.scenario.load import load_scenario
     from aromatwin.twin.calibration import write_calibration
 
-    readings = read_source(source, load_scenario(scenario) if scenario else None, stated)
+    readings = read_source(
+        source, load_scenario(scenario) if scenario else None, stated, densities_from(densities)
+    )
     with progress("Fitting") as report:
         done = fitting.calibrate(readings, weighings, encoding, report)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,10 @@ LayoutOption = Annotated[
 EncodingOption = Annotated[
     str | None, typer.Option(help="Of text that is neither Unicode nor Western, such as shift-jis.")
 ]
+DensityOption = Annotated[
+    list[str] | None,
+    typer.Option("--density", metavar="NAME=G_PER_ML", help="Of a liquid that is weighed. Repeat it."),
+]
 RateOption = Annotated[float | None, typer.Option(help="Samples per second of recordings without times.")]
 
 
@@ -47,3 +52,21 @@ def scenario_from(source: str, settings: list[str] | None, seed: int | None = No
     from aromatwin.lab.scenario.load import load_scenario
 
     return load_scenario(source, parse_settings(settings or []) | ({} if seed is None else {"seed": seed}))
+
+
+def densities_from(given: list[str] | None) -> dict[str, float]:
+    return by_liquid("--density", given, 0.3, 20)
+
+
+def by_liquid(option: str, given: list[str] | None, least: float, most: float) -> dict[str, float]:
+    """Read `LIQUID=NUMBER` options."""
+    values = {}
+    for text in given or ():
+        name, _, number = text.rpartition("=")
+        try:
+            values[name] = float(number.replace(",", "."))
+        except ValueError:
+            values[name] = math.nan
+        if not (name and least <= values[name] <= most):
+            raise UserError(f"{option} {text}: write a liquid, =, and a number from {least:g} to {most:g}.")
+    return values

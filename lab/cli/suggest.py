@@ -9,7 +9,15 @@ from typing import Annotated
 import typer
 
 from aromatwin.common.errors import UserError
-from aromatwin.lab.cli.options import EncodingOption, LayoutOption, RateOption, layout_from
+from aromatwin.lab.cli.options import (
+    DensityOption,
+    EncodingOption,
+    LayoutOption,
+    RateOption,
+    by_liquid,
+    densities_from,
+    layout_from,
+)
 from aromatwin.lab.cli.output import JsonFlag, emit
 
 
@@ -43,10 +51,7 @@ def suggest(
     reference: Annotated[
         Path | None, typer.Option(help="A table like the history, of blends read on the target's day.")
     ] = None,
-    densities: Annotated[
-        list[str] | None,
-        typer.Option("--density", metavar="NAME=G_PER_ML", help="Of a liquid that is weighed. Repeat it."),
-    ] = None,
+    densities: DensityOption = None,
     losses: Annotated[
         list[str] | None,
         typer.Option(
@@ -97,23 +102,10 @@ def suggest(
         pot_ml,
         tuple(liquids or ()),
         layout_from(layout, encoding, rate_hz),
-        _by_name("--density", densities, 0.3, 20),
+        densities_from(densities),
         reference,
-        _by_name("--loss-per-hour", losses, 0, 0.99),
+        by_liquid("--loss-per-hour", losses, 0, 0.99),
         evaporation,
     )
     advice = advise(history, limits, goal, known, seed)
     emit(asdict(advice), describe(advice), as_json)
-
-
-def _by_name(option: str, given: list[str] | None, least: float, most: float) -> dict[str, float]:
-    values = {}
-    for text in given or ():
-        name, _, number = text.rpartition("=")
-        try:
-            values[name] = float(number.replace(",", "."))
-        except ValueError:
-            values[name] = math.nan
-        if not (name and least <= values[name] <= most):
-            raise UserError(f"{option} {text}: write a liquid, =, and a number from {least:g} to {most:g}.")
-    return values

@@ -78,6 +78,17 @@ def test_a_scenario_names_the_columns_liquids(history):
         read_source(history, load_scenario("mirin"), None)
 
 
+def test_masses_become_volumes_by_the_scenarios_densities_or_the_options(aromatwin, tmp_path):
+    path = tmp_path / "weighed.csv"
+    path.write_text("water (g),fish_sauce (g),ch1\n0.997,3.6,5\n1.994,2.4,6\n", encoding="utf-8")
+    scenario = load_scenario("mirin", {"liquids.fish_sauce.density_g_per_ml": 1.2})
+    for source in (read_source(path, scenario), read_source(path, None, None, {"Fish sauce": 1.2})):
+        assert source.measurements[0].amounts_ml == pytest.approx({"water": 1, "fish_sauce": 3}, abs=0.002)
+    command = "calibrate", path, "--out", tmp_path / "rig.toml"
+    assert '--density "fish_sauce=1.0"' in aromatwin(*command).err
+    assert "blends" in aromatwin(*command, "--density", "fish_sauce=1.2").err
+
+
 def test_a_key_of_the_scenario_wins_over_the_calibration_and_survives_saving(sensor):
     scenario = load_scenario("ternary", {"twin.calibration": str(sensor), "twin.shared_noise": 0.2})
     assert (scenario.twin.shared_noise, scenario.twin.channels) == (0.2, 2)
