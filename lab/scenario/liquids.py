@@ -10,6 +10,14 @@ from aromatwin.common.section import NonNegative, Positive, Section
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 
 
+def whole_of(shares: dict[str, float], what: str) -> float:
+    """Their sum, which must be about 1 or 100."""
+    total = sum(shares.values())
+    if not any(math.isclose(total, whole, rel_tol=0.02) for whole in (1, 100)):
+        raise ValueError(f"{what} sum to {total:g}; write fractions that sum to 1, or percentages")
+    return total
+
+
 class LiquidTable(Section):
     """See `aromatwin.chemistry.liquids.Description`."""
 
@@ -31,11 +39,8 @@ class LiquidTable(Section):
         kinds = self.mix is not None, self.vapours is not None, any(value is not None for value in own)
         if sum(kinds) > 1:
             raise ValueError("give one of: mix, vapours, or the values of a single substance")
-        total = sum(self.mix.values()) if self.mix else 1
-        if not any(math.isclose(total, whole, rel_tol=0.02) for whole in (1, 100)):
-            raise ValueError(
-                f"the shares of mix sum to {total:g}; write fractions that sum to 1, or percentages"
-            )
+        if self.mix:
+            whole_of(self.mix, "the shares of mix")
         return self
 
 

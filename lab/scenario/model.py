@@ -12,7 +12,7 @@ from aromatwin.control.moves import FreeLimits, Limits, MoveLimits
 from aromatwin.control.plan import Conditions, Timing
 from aromatwin.control.strategies import StrategyName
 from aromatwin.devices.roles import EXTRAS, DevicesSection
-from aromatwin.lab.scenario.liquids import LiquidEntry
+from aromatwin.lab.scenario.liquids import LiquidEntry, whole_of
 from aromatwin.recordings.layout import Layout
 from aromatwin.recordings.recording import Sniff
 from aromatwin.twin.emulators.settings import EmulatorSection
@@ -30,9 +30,7 @@ PIPETTE_ERROR_UL = 7.0
 
 
 def _fractions(blend: dict[str, float]) -> dict[str, float]:
-    total = sum(blend.values())
-    if not any(math.isclose(total, whole, rel_tol=0.02) for whole in (1, 100)):
-        raise ValueError(f"the shares sum to {total:g}; write fractions that sum to 1, or percentages")
+    total = whole_of(blend, "the shares")
     # A blend that is already whole stays as it is, so that saving and loading never changes a scenario.
     return blend if math.isclose(total, 1) else {name: share / total for name, share in blend.items()}
 

@@ -1,5 +1,6 @@
 """What `inspect` finds in a file, as plain values and as text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -100,12 +101,11 @@ def time_source(log: Log) -> str:
 
 def _of_log(log: Log) -> Inspection:
     recording = log.recording
-    lines = {f"line {lines}": kind for kind, lines in skipped_by_kind(log.samples.skipped).items()}
     start_s = float(recording.time_s[0])
     facts = _facts(log.samples.table, recording.labels, []) | {
         "rows": len(recording.time_s),
         "conditions": log.conditions,
-        "ignored": dict(log.ignored) | lines,
+        "ignored": dict(log.ignored) | _lines_left_out(log.samples.skipped),
         "skipped_lines": len(log.samples.skipped),
         "rate_hz": log.rate_hz and round(log.rate_hz, 6),
         "exposures": len(recording.exposures_s),
@@ -119,7 +119,8 @@ def _of_log(log: Log) -> Inspection:
 def _of_table(
     table: Table, features: Features | None, ignored: dict[str, str], liquids: list[str]
 ) -> Inspection:
-    facts = _facts(table, features.channels if features else (), liquids) | {"ignored": ignored}
+    facts = _facts(table, features.channels if features else (), liquids)
+    facts["ignored"] = ignored | _lines_left_out(table.skipped)
     if features:
         facts["conditions"] = [*dict.fromkeys(name for own in features.conditions for name in own)]
         facts["problems"] = [*features.notes[1:]]
@@ -128,6 +129,10 @@ def _of_table(
     kind = "a history" if liquids else "a table of readings"
     of_logs = f". {features.notes[0].rstrip('.')}" if features and features.logs else ""
     return Inspection(table.path, f"{kind} with {counted(len(table), 'row')}{of_logs}", facts)
+
+
+def _lines_left_out(skipped: Sequence[tuple[int, str]]) -> dict[str, str]:
+    return {f"line {lines}": kind for kind, lines in skipped_by_kind(skipped).items()}
 
 
 def _facts(table: Table, labels: tuple[str, ...], liquids: list[str]) -> dict[str, Any]:

@@ -63,3 +63,9 @@ def test_a_history_in_per_cent_is_no_log_and_a_log_of_gases_in_per_cent_is_no_hi
         rows = [f"{n},{second(n)},{1 + n / 7}" for n in range(10, 70, 3)]
         path.write_text("\n".join(["O2 (%),CO2 (%),ch1", *rows]), encoding="utf-8")
         assert aromatwin("inspect", path, "--no-page", "--json").json["liquids"] == liquids
+
+
+def test_a_remark_in_a_history_is_named(aromatwin, tmp_path):
+    path = tmp_path / "history.csv"
+    path.write_text("a (mL),b (mL),distance\n1,3,9\n# new vial\n2,3,8\n2,4,7\n", encoding="utf-8")
+    assert aromatwin("inspect", path, "--json").json["ignored"] == {"line 3": "remark"}
