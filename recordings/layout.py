@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from aromatwin.common.errors import UserError
 from aromatwin.common.files import decode
+from aromatwin.common.safe_toml import parse_toml
 from aromatwin.common.section import Positive, Section, unknown_key
 
 
@@ -104,8 +105,8 @@ def stated_layout(given: Sequence[str], **more: object) -> Layout:
 def _value(key: str, text: str) -> object:
     """As in TOML, but a shell takes quotation marks away, so words and lists need none."""
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
+        value = parse_toml(f"value = {text}", "--layout")["value"]
+    except tomllib.TOMLDecodeError:
         if key in _LISTS:
             return [_value("", part.strip()) for part in text.strip("[]").split(",") if part.strip()]
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text) if key == "separator" else text
@@ -117,8 +118,10 @@ def _keys_in(path: Path) -> dict[str, object]:
         raise UserError(f"--layout {path} is neither KEY=VALUE nor a small file of layout keys.")
     try:
         # Keys that are copied from the page may have no-break spaces.
-        return tomllib.loads("\n".join(decode(path.read_bytes())[0].replace("\xa0", " ").splitlines()))
-    except (ValueError, RecursionError) as error:
+        return parse_toml(
+            "\n".join(decode(path.read_bytes())[0].replace("\xa0", " ").splitlines()), str(path)
+        )
+    except tomllib.TOMLDecodeError as error:
         raise UserError(
             f"{path} is not TOML: {str(error)[:200]}. Paste the keys that `inspect` prints."
         ) from None

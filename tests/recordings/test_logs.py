@@ -219,6 +219,18 @@ def test_layout_keys_need_no_quotation_marks_and_a_misspelt_one_is_refused():
         stated_layout(["chanels=1"])
 
 
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("[" * 3000 + "]" * 3000, "too deeply"), ("9" * 5000, "far too long")],
+    ids=["deep", "long"],
+)
+def test_a_layout_that_is_too_deep_or_too_long_is_refused_plainly(tmp_path, value, message):
+    (tmp_path / "keys.toml").write_text(f"channels = {value}", encoding="utf-8")
+    for given in (f"channels={value}", str(tmp_path / "keys.toml")):
+        with pytest.raises(UserError, match=message):
+            stated_layout([given])
+
+
 def test_a_set_concentration_and_a_file_of_several_samples_are_pointed_out(read):
     body = "".join(f"{t},{A[t]},{B[t]},{20 * (20 <= t < 60)},{'tea' if t < 70 else 'air'}\n" for t in ROWS)
     setting, samples = read(f"t,MQ2,MQ3,CO (ppm),Label\n{body}").problems
