@@ -54,7 +54,8 @@ for command in (
     validate.validate,
     calibrate.calibrate,
 ):
-    app.command()(command)
+    # The list of commands would otherwise cut each summary off at the end of its line.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 app.add_typer(data.app, name="data")
 app.add_typer(design.app, name="design")
 

@@ -140,7 +140,7 @@ def judge(evidence: Evidence) -> Verdict:
 def _why_reject(evidence: Evidence) -> str | None:
     explained, chance = evidence.explained, evidence.chance
     if explained <= 0.005:
-        return "On blends left out of its fit, it does no better than ignoring the blend."
+        return "On blends left out of its fit, it does no better than ignoring the blend, over all features together."
     if explained < USEFUL:
         return f"On blends left out of its fit, it does little better than ignoring the blend: {_explains(evidence)}."
     # Drift can be predicted from the time alone, so even a good prediction must owe something to the blends.
