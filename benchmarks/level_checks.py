@@ -15,7 +15,6 @@ from signal_common import random_recipe, scenario_for
 
 from aromatwin.control import events as ev
 from aromatwin.control.dilution import excess_bound
-from aromatwin.devices.interfaces import Task
 from aromatwin.lab import load_scenario, simulate
 from aromatwin.lab.runs.plan import plan_for
 
@@ -62,15 +61,17 @@ SENSORS = {
 
 def visits(seeds):
     print(
-        "| Rig | Visits after set-up, mean | Level checks among them | Runs with no visit | Hours, median |"
+        "| Rig | Visits after set-up, mean | Runs with none | The same with `sensor_checks_drain = false` |"
     )
     for name, rig in RIGS.items():
-        runs = [simulate(rig(seed, {})) for seed in seeds]
-        counts, hours = zip(*((run.result["visits"], run.result["rig_hours"]) for run in runs), strict=True)
-        # The last check is made when the blend is bottled.
-        checks = [sum(ev.answers(event, Task.CHECK_LEVEL) for event in run.events) - 1 for run in runs]
-        cells = f"{np.mean(counts):.1f}", f"{np.mean(checks):.1f}", counts.count(0), f"{np.median(hours):.2f}"
-        print("| {} | {} | {} | {} | {} |".format(name, *cells), flush=True)
+        counts, wary = (
+            [simulate(rig(seed, {"pot.sensor_checks_drain": trusted})).result["visits"] for seed in seeds]
+            for trusted in (True, False)
+        )
+        print(
+            f"| {name} | {np.mean(counts):.1f} | {counts.count(0)} | {np.mean(wary):.1f}, {wary.count(0)} |",
+            flush=True,
+        )
 
 
 def faults(seeds):

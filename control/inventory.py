@@ -62,6 +62,8 @@ class Inventory:
         """Whether draining to the tip has been tried since the last move."""
         self.drain_unweighed = False
         """Whether a drain has gone unweighed since the level was last known."""
+        self._rests_on_readings = False
+        """Whether readings have lowered the ceiling since then."""
         self.pot_known = not plan.mixed_by_hand
         self.level_disputed: WrongLevel | ev.Weighing | None = None
         """The level check or the weighing that contradicted the journal, until the run has ended on it."""
@@ -112,6 +114,7 @@ class Inventory:
             case ev.Measured():
                 self._read_at[event.reading] = self.position
             case ev.Retracted():
+                self.must_look |= self._rests_on_readings
                 # The vial may be why.
                 for reading in event.readings:
                     self.vials_under_gas_s.pop(self._read_at.get(reading, POT_POSITION), None)
@@ -127,6 +130,7 @@ class Inventory:
                 self.just_looked = self.fresh_pot = self.sounded = False
             case ev.DrainShown():
                 self.level = replace(self.level, ceiling_ml=event.ceiling_ml)
+                self._rests_on_readings = True
             case ev.Abandoned():
                 self.due["move"] = []
             case ev.Recheck(set_up_again=True):
@@ -191,7 +195,8 @@ class Inventory:
             self.just_looked = True
 
     def _know_level(self, level: Level) -> None:
-        self.level, self.drain_unweighed = level, False
+        self.level = level
+        self.drain_unweighed = self._rests_on_readings = False
 
     def _set_up_again(self) -> None:
         self.pot_known = False

@@ -50,7 +50,7 @@ def decide(context: RunContext) -> None:
 
 
 def _begins_target(context: RunContext) -> bool:
-    """A new target needs most of the pot drained anyway. In the first pot, that serves only to locate the tip by weight."""
+    """A new target drains most of the pot anyway. The first pot is drained only to locate the tip by weight."""
     plan, progress = context.plan, context.state.progress
     new = plan.is_queue and not progress.queue.cycles[progress.queue.current]
     return new and bool(progress.cycle or plan.balance)

@@ -10,7 +10,7 @@ from aromatwin.control import events as ev
 from aromatwin.control.moves import Move
 from aromatwin.devices.interfaces import Task
 from aromatwin.twin.faults import Fault
-from support.world import FREE, Process, World, finish, last_blend, tasks
+from support.world import FREE, Process, World, finish, last_blend, nth, tasks
 
 ROOMY = FREE | {"pumps.syringe_ml": 60, "pumps.drain_syringe_ml": 140, "twin.channels": 8}
 
@@ -83,6 +83,20 @@ def test_a_kill_between_the_witness_and_the_move_changes_nothing():
     assert isinstance(world.record.events[-1], ev.DrainShown)
     finish(world)
     assert world.result.drained_ml == pytest.approx(unbroken.result.drained_ml, abs=0.3)
+
+
+@pytest.mark.parametrize("retracted", [False, True])
+def test_the_level_is_read_once_a_reading_that_vouched_for_the_drain_is_retracted(retracted):
+    world = running(WANDERING)
+    world.run(
+        Process("ctrl-c", lambda _, given: any(isinstance(e, ev.DrainShown) for e in given), after=True)
+    )
+    before = len(tasks(world))
+    if retracted:
+        last = world.record.measured[-2]
+        world.journal.append(ev.Retracted(world.record.events[-1].at_s, (last.reading,), "the vial was open"))
+    world.run(Process("ctrl-c", nth(1, "drain.start")))
+    assert (Task.CHECK_LEVEL in tasks(world)[before:]) == retracted
 
 
 def test_draining_to_the_tip_corrects_misjudged_evaporation_and_its_air_is_not_booked_as_liquid():

@@ -3,6 +3,7 @@
 import math
 import os
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,6 +69,9 @@ class Moody:
             return SimpleNamespace(drain_ml=values[0], add_ml=values[1:])
         if temper.startswith("reckless"):
             self.temper, limits = temper.removeprefix("reckless "), self.full_limits
+        if isinstance(limits, FreeLimits) and temper == "modest":
+            top_ml = min(limits.max_pot_ml, limits.min_pot_ml + 2.5)
+            return free_move(pot_ml, replace(limits, max_rounds=1, max_pot_ml=top_ml), rng, "fill")
         if isinstance(limits, FreeLimits):
             return free_move(pot_ml, limits, rng, temper.removeprefix("reckless "))
         moves = list_moves(pot_ml, limits)
@@ -132,7 +136,7 @@ def scenarios(draw, unattended=False):
             "operator_delay_s": one_of(60, 0, 30_000),
         },
     }
-    if draw(st.booleans()):
+    if draw(st.booleans()) or (unattended and draw(st.booleans())):
         del document["moves"]
     if draw(st.booleans()):
         del document["target"]
@@ -144,9 +148,9 @@ def scenarios(draw, unattended=False):
     if draw(st.booleans()):
         document["selector"] = {"positions": 16}
     if unattended:
-        document["pot"] |= {"vial_ml": max_ml + one_of(12, 6), "drain_tip_ml": min_ml}
+        document["pot"] |= {"vial_ml": max_ml + one_of(12, 18), "drain_tip_ml": min_ml}
         document["pumps"] |= {"syringe_ml": 60, "drain_syringe_ml": 140}
-        document["twin"]["operator_delay_s"] = 60
+        document["twin"] |= {"operator_delay_s": 60, "channels": one_of(8, 4)}
         document["search"]["max_cycles"] = 1000
         if "moves" in document:
             document["moves"] |= {"max_add_ml": 1.5, "drain_ratios": [0, 0.2, 0.4]}
@@ -180,7 +184,7 @@ class Overnight(RuleBasedStateMachine):
 
     @rule(shift=SHIFTS)
     def work(self, shift):
-        shift = shift | {"temper": "random", "verdict": "none"} if self.unattended else shift
+        shift = shift | {"temper": "modest", "verdict": "none"} if self.unattended else shift
         world, self.strategy.temper, self.strategy.verdict = self.world, shift["temper"], shift["verdict"]
         # Hypothesis favours small numbers, which would end most processes before their first cycle.
         calls = self.least_calls + (shift["length"] * 7919) % self.most_calls
@@ -336,5 +340,5 @@ def test_soak(half):
     TALLY.clear()
     while TALLY["Decided"] < int(os.environ["AROMATWIN_SOAK_CYCLES"]) / 2:
         explore(Long, max_examples=50, stateful_step_count=12, derandomize=False, print_blob=True)
-        explore(Unattended, max_examples=5, stateful_step_count=8, derandomize=False, print_blob=True)
+        explore(Unattended, max_examples=10, stateful_step_count=8, derandomize=False, print_blob=True)
     print(dict(TALLY))
