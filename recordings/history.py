@@ -27,6 +27,13 @@ _SUMMARIES = {"total", "totals", "sum", "mean", "average", "median"}
 _SHARE_UNITS = {"%", "vol%", "v/v", "%v/v"}
 _MASS_SHARE_UNITS = {"wt%", "w/w", "%w/w"}
 _AMOUNT_UNITS = {*ML_PER_UNIT, *G_PER_UNIT}
+_LOOSE_UNITS = (
+    re.compile(r"(?P<name>.+?)(?:\s+in\s+|[\s_/,.]+)(?P<unit>g)\.?"),
+    re.compile(r"(?P<unit>[muµμ][lL]|m?g)[\s_]+(?P<name>.*[^\W\d].*)"),
+)
+_OTHER_UNIT = re.compile(
+    r".*[(\[](\D*\b(?:[muµμ]?mol|moles?|molar|drops?|oz|[cd]l|mass|weight|wt)\b\D*)[)\]]", re.IGNORECASE
+)
 _NAME_THEM = (
     "Write a unit in each liquid's header, as in water (mL) or water (%), name a score distance or "
     "objective, and name other columns note."
@@ -71,6 +78,7 @@ def parse_history(
     table = _without_remarks(
         read_table(path, max_rows=MAX_ROWS, encoding=layout.encoding if layout else None)
     )
+    table = _with_shared_units(table)
     _require_blends(table)
     named = [table.require(name) for name in liquids]
     free = [
@@ -127,6 +135,18 @@ def _without_remarks(table: Table) -> Table:
         lines=[table.lines[row] for row in kept],
         skipped=tuple((line, "remark") for row, line in enumerate(table.lines) if row not in kept),
     )
+
+
+def _with_shared_units(table: Table) -> Table:
+    """One `liquid_g` may follow `liquid_f`, but several names with the same g, or led by mL, state their unit."""
+    names = list(table.names)
+    for pattern in _LOOSE_UNITS:
+        found = [match for name in names if not split_unit(name)[1] and (match := pattern.fullmatch(name))]
+        # A colour sensor has spot_r and spot_b beside spot_g.
+        found = [match for match in found if match[0].removesuffix("g") + "b" not in table.names]
+        for match in found if len(found) > 1 else ():
+            names[names.index(match[0])] = f"{match['name']} ({match['unit']})"
+    return replace(table, names=tuple(names))
 
 
 def _unit(table: Table, name: str) -> str:
@@ -220,6 +240,9 @@ def _amounts(
 ) -> tuple[Array, Literal["mL", "%", ""], Array | None]:
     """By volume, with their unit; and the densities, if all are masses."""
     units = [_unit(table, name) for name in columns]
+    for name, own in zip(columns, units, strict=True):
+        if not own and (other := _OTHER_UNIT.fullmatch(name)):
+            raise table.error(f"{other[1]} cannot be converted. Write mL, µL, g, % or wt%.", column=name)
     absolute = [unit in _AMOUNT_UNITS for unit in units]
     weighed = [unit in G_PER_UNIT or unit in _MASS_SHARE_UNITS for unit in units]
     if (any(absolute) and not all(absolute)) or (not any(absolute) and any(weighed) and not all(weighed)):

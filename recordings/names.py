@@ -33,13 +33,27 @@ UNITS = {*ML_PER_UNIT, *SECONDS_PER_UNIT, *G_PER_UNIT, *SIGNAL_UNITS, *CONDITION
     "%", "vol%", "v/v", "%v/v", "wt%", "w/w", "%w/w", "a.u.",
 }  # fmt: skip
 
+_SPELT_OUT = {
+    **{
+        f"{prefix}{word}{plural}": short + letter
+        for prefix, short in {"": "", "milli": "m", "micro": "u", "kilo": "k"}.items()
+        for word, letter in {"liter": "l", "litre": "l", "gram": "g", "gramme": "g", "gramm": "g"}.items()
+        for plural in ("", "s")
+    },
+    **{"mcl": "ul", "microl": "ul", "ul.": "ul", "ml.": "ml", "mls": "ml", "gr": "g"},
+}
+
 # A single letter is a unit only in brackets, since `liquid_g` may well follow `liquid_f`.
 _BRACKETED = re.compile(r"(.+?)\s*[(\[（]([^()\[\]（）]+)[)\]）]")
-_SUFFIXED = re.compile(r"(.+?)(?:\s+in\s+|[\s_/,]+)([muµμ]l|ms|min|sec|mg|%)", re.IGNORECASE)
+_SUFFIXED = re.compile(
+    r"(.+?)(?:\s+in\s+|[\s_/,]+|[.-]+(?=[muµμ]l))([muµμ]l\.?|ms|min|sec|mg|%|[a-z]*(?:lit[er]{2}|gram[me]*)s?)",
+    re.IGNORECASE,
+)
 
 
 def unit_key(text: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", text).casefold().replace("μ", "u").split())
+    unit = "".join(unicodedata.normalize("NFKC", text).casefold().replace("μ", "u").split())
+    return _SPELT_OUT.get(unit, unit)
 
 
 def split_unit(name: str) -> tuple[str, str]:

@@ -16,6 +16,8 @@ from aromatwin.recordings.times import require_order
 
 ROUNDING_ML = 0.006
 """Amounts are typed to two decimals or more."""
+LARGEST_BARE_ML = 200
+"""A larger pot without a unit is more likely in µL or mg."""
 
 
 def require_pot_last(history: History) -> None:
@@ -46,6 +48,11 @@ def pots_ml(history: History, total_ml: float | None) -> Array:
         raise history.table.error(
             "its amounts look like fractions or percentages. Say how much the pot holds now, as in --pot-ml 4, "
             "or if they are volumes, write the unit in the header, as in water (mL)."
+        )
+    if not history.unit and (total := history.amounts[-1].sum()) > LARGEST_BARE_ML:
+        raise history.table.error(
+            f"its amounts have no unit, and as mL they make a pot of {total:,g} mL. "
+            "Write the unit in each liquid's header, as in water (µL)."
         )
     return history.amounts
 

@@ -250,3 +250,8 @@ def test_what_is_no_liquid_is_never_dosed(aromatwin, table, other):
     unit = " (mL)" * ("ml" in other.lower())
     path = table(f"water{unit},sake{unit},{other},distance\n2,2,0.5,10.9\n2.9,2,0.4,12.8\n2.9,2.6,1.2,9.8\n")
     assert list(aromatwin("suggest", path, "--json").json["add_ml"]) == ["water", "sake"]
+
+
+def test_microlitres_without_their_unit_are_asked_about(aromatwin, table):
+    refused = aromatwin("suggest", table("water,sake,distance\n800,3200,10.9\n1400,2900,9.8\n"))
+    assert (refused.status, "a pot of 4,300 mL" in refused.err) == (2, True)

@@ -119,3 +119,29 @@ def test_a_spreadsheets_day_numbers_are_dates(tmp_path):
         "time,a (mL),b (mL),ch1\n45356.375,1,2,5\n45356.5,2,1,6\n45358.375,1,1,7\n", encoding="utf-8"
     )
     assert read_history(path).features.unix_s.tolist() == [1709629200, 1709640000, 1709802000]
+
+
+@pytest.mark.parametrize(
+    ("form", "amounts"),
+    [
+        *((form, "1000,3000") for form in ("{} (microliters)", "{} (mcL)", "{}-uL", "{}..uL.", "µL {}")),
+        *((form, "0.997,2.355") for form in ("{}_g", "{} (grams)", "{} in grams", "{}/g")),
+        ("{} millilitres", "1,3"),
+    ],
+)
+def test_a_unit_of_amount_counts_however_it_is_spelt(history, form, amounts):
+    read = history(f"{form.format('water')},{form.format('ethanol')},distance\n{amounts},7\n")
+    assert (read.liquids, read.unit) == (("water", "ethanol"), "mL")
+    assert read.amounts[0] == pytest.approx([1, 3], abs=0.01)
+
+
+@pytest.mark.parametrize("channels", ["x_g,x_b,y_g,y_b", "g_1,g_2,g_3,g_4"])
+def test_a_g_in_a_channels_name_is_no_gram(history, channels):
+    read = history(f"water,ethanol,{channels}\n1,3,5,6,7,8\n", features=channels.split(","))
+    assert (read.liquids, read.features.values.size) == (("water", "ethanol"), 4)
+
+
+@pytest.mark.parametrize("unit", ["mol", "mole fraction", "drops", "wt fraction"])
+def test_an_amount_that_is_no_volume_is_not_taken_for_one(history, unit):
+    with pytest.raises(UserError, match=f"{unit} cannot be converted"):
+        history(f"water ({unit}),ethanol ({unit}),distance\n0.25,0.75,7\n")

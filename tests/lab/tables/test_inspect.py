@@ -52,9 +52,7 @@ def test_a_column_number_of_5000_digits_is_refused(aromatwin, tmp_path):
     (path := tmp_path / "log.csv").write_text(
         "t,a\n" + "".join(f"{t},5\n" for t in range(20)), encoding="utf-8"
     )
-    assert (
-        "no single column is called" in aromatwin("inspect", path, "--layout", f"channels={'9' * 5000}").err
-    )
+    assert "far too long" in aromatwin("inspect", path, "--layout", f"channels={'9' * 5000}").err
 
 
 def test_a_history_in_per_cent_is_no_log_and_a_log_of_gases_in_per_cent_is_no_history(aromatwin, tmp_path):
