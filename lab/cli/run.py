@@ -58,7 +58,7 @@ def retract(
     as_json: JsonFlag = False,
 ) -> None:
     """Set bad readings aside, and work out the recipe without them."""
-    from aromatwin.lab.runs.drive import retract_readings
+    from aromatwin.lab.runs.corrections import retract_readings
 
     changed = retract_readings(folder, readings, reason, undo=undo)
     note(f"{'Brought back' if undo else 'Set aside'}: reading {', '.join(map(str, readings))}.")
@@ -77,7 +77,7 @@ def amend(
     """Correct a volume that was typed wrongly, and work out everything after it again."""
     from aromatwin.common.errors import UserError
     from aromatwin.devices.drivers.console import parse_ml
-    from aromatwin.lab.runs.drive import amend_volume
+    from aromatwin.lab.runs.corrections import amend_volume
 
     if (volume_ml := parse_ml(volume.strip())) is None:
         raise UserError(f"{volume!r} is not a clear volume. Write it in mL, as in 0.3.")
@@ -94,7 +94,7 @@ def _free_folder(name: str) -> Path:
 
 
 def _narrate(event: "Event", context: "RunContext") -> None:
-    from aromatwin.lab.runs.text import narrate
+    from aromatwin.lab.runs.narration import narrate
 
     # A console that has gone must not take the run with it.
     with suppress(OSError):

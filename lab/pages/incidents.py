@@ -8,8 +8,8 @@ from aromatwin.common import digits
 from aromatwin.control import events as ev
 from aromatwin.devices.interfaces import Task
 from aromatwin.lab.pages.kit import Status, Table, Text
+from aromatwin.lab.runs.narration import SUBJECTS, clock
 from aromatwin.lab.runs.record import Run
-from aromatwin.lab.runs.text import SUBJECTS, clock
 
 FAULT, PAUSE, CHANGE = Status("Fault", "bad"), Status("Pause", "warning"), Status("Change", "plain")
 CHECK = Status("Check", "plain")

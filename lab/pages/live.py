@@ -13,10 +13,11 @@ from aromatwin.control.plan import Plan
 from aromatwin.control.state import RunState
 from aromatwin.lab.pages.kit import Block, Facts, Headline, Page, Table
 from aromatwin.lab.pages.report import run_page
+from aromatwin.lab.runs.narration import SUBJECTS, clock
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import JOURNAL, LOCK, Run, read_run
 from aromatwin.lab.runs.result import summarise
-from aromatwin.lab.runs.text import SUBJECTS, clock, quoted, remarks
+from aromatwin.lab.runs.text import quoted, remarks
 
 SILENT_CYCLES = 3
 """A process that lives, waits for nobody and journals nothing for this long has probably hung."""

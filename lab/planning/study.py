@@ -14,7 +14,7 @@ from aromatwin.lab.planning.information import Information
 from aromatwin.lab.planning.response import Response
 from aromatwin.lab.planning.shelf import Target, choose_liquids
 from aromatwin.lab.planning.variants import Rehearsal, rehearsal_of
-from aromatwin.lab.rig.twin import estimates
+from aromatwin.lab.rig.estimates import estimates
 from aromatwin.lab.scenario.load import read_calibration
 from aromatwin.lab.scenario.model import Scenario
 from aromatwin.recordings.phrases import listed

@@ -1,6 +1,5 @@
 """Building the twin that a scenario describes."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from aromatwin.chemistry.substances import WATER
 from aromatwin.chemistry.vapour import VapourModel
 from aromatwin.common.errors import UserError
 from aromatwin.devices.roles import EXTRAS
-from aromatwin.lab.rig.liquids import densities, stock_of, vapour_model
+from aromatwin.lab.rig.liquids import densities, vapour_model
 from aromatwin.lab.scenario.load import read_calibration
 from aromatwin.lab.scenario.model import Scenario, TargetSection
 from aromatwin.twin import draws
@@ -86,39 +85,6 @@ def build_twin(scenario: Scenario) -> Twin:
     return twin
 
 
-def estimates(scenario: Scenario) -> list[str]:
-    """A sentence for each value that is only guessed or estimated. Show them with any result."""
-    try:
-        stock = stock_of(scenario.liquids, scenario.substances)
-    except UserError:
-        # A real rig with its own loss rates runs on liquids of which nothing is known, and so nothing guessed.
-        return []
-    guessed = []
-    if scenario.twin.calibration:
-        known = _calibration(scenario, stock.shelf).vapours
-        guessed = [vapour.name for vapour in stock.shelf.vapours if vapour.name not in known]
-    unseen = [
-        f"{name}: the calibration never met it, so the sensor's response is made up." for name in guessed
-    ]
-    targets = (target.blend for target in scenario.queue.values())
-    blends = filter(None, [scenario.pot.start_ml, *targets, *scenario.search.known_blends])
-    splits = (stock.shelf.phases_ml(blend, scenario.protocol.bath_c) for blend in blends)
-    separate = [
-        f"{name}: by UNIFAC it does not all dissolve. The blend splits in two, "
-        "and its vapour hardly tells how much there is of each phase."
-        for name in dict.fromkeys(_least_soluble(*phases) for phases in splits if len(phases) > 1)
-    ]
-    return [*separate, *stock.estimates, *unseen]
-
-
-def _least_soluble(one_ml: dict[str, float], other_ml: dict[str, float]) -> str:
-    """The substance whose concentration differs most between two phases."""
-    sizes = sum(one_ml.values()) / sum(other_ml.values())
-    return max(
-        one_ml.keys() & other_ml, key=lambda name: abs(math.log(one_ml[name] / other_ml[name] / sizes))
-    )
-
-
 def _pump(scenario: Scenario, liquid: str | None) -> PumpBuild:
     size, true = scenario.pump_size(liquid), scenario.twin
     return PumpBuild(
@@ -138,7 +104,7 @@ def _array(scenario: Scenario, model: VapourModel) -> SensorArray:
     true = scenario.twin
     vapours = [*model.vapours, WATER] if true.humidity else model.vapours
     if true.calibration:
-        return _calibration(scenario, model).array(
+        return calibration_of(scenario, model).array(
             [vapour.name for vapour in vapours], scenario.seed, true.selectivity
         )
     seed = scenario.seed if true.array_seed is None else true.array_seed
@@ -147,7 +113,7 @@ def _array(scenario: Scenario, model: VapourModel) -> SensorArray:
     )
 
 
-def _calibration(scenario: Scenario, model: VapourModel) -> Calibration:
+def calibration_of(scenario: Scenario, model: VapourModel) -> Calibration:
     """The scenario's calibration, which must have been made with its liquids."""
     path = Path(scenario.twin.calibration or "")
     calibration = read_calibration(path)

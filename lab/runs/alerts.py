@@ -12,8 +12,9 @@ from aromatwin.common.errors import UserError
 from aromatwin.control import events as ev
 from aromatwin.control.context import Listener, RunContext
 from aromatwin.lab.runs import alert_sender as sender
+from aromatwin.lab.runs.narration import clock
 from aromatwin.lab.runs.result import summarise
-from aromatwin.lab.runs.text import brief, clock
+from aromatwin.lab.runs.text import brief
 from aromatwin.lab.runs.timeline import Timeline
 from aromatwin.lab.scenario.model import Scenario
 

@@ -1,26 +1,23 @@
-"""Starting, resuming and correcting a run that lives in a folder."""
+"""Starting and resuming a run that lives in a folder."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from aromatwin.common.errors import UserError, require_new
 from aromatwin.common.files import DRAFT_SUFFIX
 from aromatwin.common.signals import stop_on_signals
 from aromatwin.control import controller
 from aromatwin.control import events as ev
-from aromatwin.control.amend import amendment
 from aromatwin.control.context import Listener, RunContext
 from aromatwin.control.journal import Journal, JournalError
 from aromatwin.control.plan import Plan
-from aromatwin.control.state import RunState
 from aromatwin.lab.rig.assemble import OpenRig, open_rig
-from aromatwin.lab.rig.twin import estimates
+from aromatwin.lab.rig.estimates import estimates
 from aromatwin.lab.runs.alerts import alerting
 from aromatwin.lab.runs.earlier import earlier_readings, require_twins_channels
+from aromatwin.lab.runs.lock import locked
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import JOURNAL, LOCK, Run, header_of, open_journal, read_run
 from aromatwin.lab.runs.replay import replay
@@ -38,7 +35,7 @@ def start_run(scenario: Scenario, folder: Path, listener: Listener | None = None
     with open_rig(scenario) as opened, alerting(scenario, simulated=opened.speed != 1) as alert:
         require_twins_channels(scenario, earlier, opened)
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder):
+        with locked(folder):
             _require_unused(folder)
             notes = (*earlier.notes, *estimates(scenario))
             for note in notes:
@@ -59,7 +56,7 @@ def resume_run(
     """Go on with a run, unless it is finished. `moved` gives devices' new ports, by dotted key."""
     if (run := read_run(folder)).finished:
         return run
-    with _locked(folder):
+    with locked(folder):
         if (run := read_run(folder)).finished:
             return run
         scenario = _with_ports(run.scenario, moved or {})
@@ -72,62 +69,6 @@ def resume_run(
             replay(run.events, plan, opened)
             _drive(plan, opened, journal, [listener, alert], resumed=True)
     return read_run(folder)
-
-
-def retract_readings(folder: Path, readings: list[int], reason: str, *, undo: bool = False) -> Run:
-    """Set readings aside, or with `undo` bring them back, and work out the recipe again."""
-    read_run(folder)
-    with _locked(folder):
-        run, numbers = read_run(folder), tuple(sorted(set(readings)))
-        taken = {event.reading for event in run.events if isinstance(event, ev.Measured | ev.Imported)}
-        if unknown := set(numbers) - (run.retracted if undo else taken - run.retracted):
-            standing = "is retracted" if undo else "counts"
-            raise UserError(f"{folder} has no reading {min(unknown)} that {standing}. cycles.csv lists them.")
-        at_s = run.events[-1].at_s
-        change = ev.Restored(at_s, numbers) if undo else ev.Retracted(at_s, numbers, reason)
-        _correct(run, folder, change)
-    return read_run(folder)
-
-
-def amend_volume(
-    folder: Path, cycle: int, liquid: str, volume_ml: float, reason: str, *, nth: int | None = None
-) -> Run:
-    """Correct a volume that a person typed, and work out the blends after it and the recipe again.
-
-    Args:
-        folder: Of a run that is not being driven.
-        cycle: Of the move; 0 for the first pot.
-        liquid: Its name, or `drain` for what was taken out.
-        volume_ml: What was really moved.
-        reason: Kept in the journal.
-        nth: Which one, from 1, if the cycle moved this liquid more than once.
-
-    Raises:
-        UserError: Nobody typed such a volume, or the new one is impossible.
-    """
-    read_run(folder)
-    with _locked(folder):
-        run = read_run(folder)
-        _correct(
-            run, folder, amendment(plan_for(run.scenario), run.events, cycle, liquid, volume_ml, reason, nth)
-        )
-    return read_run(folder)
-
-
-def _correct(run: Run, folder: Path, change: ev.Event) -> None:
-    with open_journal(folder) as journal:
-        state = RunState(plan_for(run.scenario), [*run.events, change], journal.recording)
-        queue = state.progress.queue
-        verdicts: list[ev.Event] = [state.revision(target, change.at_s) for target in sorted(queue.stale)]
-    standing = (event for event in run.all(ev.Imported) if event.reading not in state.retracted)
-    recorded = {event.target for event in standing if event.composition is None}
-    if any(not target.sample and place not in recorded for place, target in enumerate(state.plan.targets)):
-        raise UserError("That would leave no reading of the recorded target. Start a new run instead.")
-    if state.can_estimate and not queue.between_targets:
-        verdicts.append(state.estimate(change.at_s))
-    with open_journal(folder, write=True) as journal:
-        for event in (change, *verdicts):
-            journal.append(event)
 
 
 def _drive(
@@ -186,13 +127,3 @@ def _require_unused(folder: Path) -> None:
         )
     if not (folder.is_dir() and {path.name for path in folder.iterdir()} <= _LEFT_BY_A_KILL):
         require_new(folder)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    try:
-        lock = FileLock(folder / LOCK).acquire(timeout=1)  # The live page takes it for an instant.
-    except Timeout:
-        raise UserError(f"Another process is driving the run in {folder}. Stop it first.") from None
-    with lock:
-        yield

@@ -10,7 +10,7 @@ from aromatwin.control.journal import Scratch
 from aromatwin.control.plan import Plan
 from aromatwin.devices.roles import ROLES, DevicesSection
 from aromatwin.lab.rig.assemble import open_rig
-from aromatwin.lab.rig.twin import estimates
+from aromatwin.lab.rig.estimates import estimates
 from aromatwin.lab.runs.earlier import earlier_readings, require_twins_channels
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import Run

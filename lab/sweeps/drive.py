@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 from aromatwin.common.errors import UserError
 from aromatwin.common.files import replacing
 from aromatwin.common.workers import Workers, run_jobs
-from aromatwin.lab.rig.twin import build_twin, estimates
+from aromatwin.lab.rig.estimates import estimates
+from aromatwin.lab.rig.twin import build_twin
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.sweeps.fingerprint import fingerprints
 from aromatwin.lab.sweeps.plan import Sweep

@@ -8,7 +8,7 @@ from aromatwin.common.errors import UserError
 from aromatwin.control.features import extract
 from aromatwin.lab.calibration.calibrate import calibrate
 from aromatwin.lab.calibration.sources import read_source
-from aromatwin.lab.rig.twin import estimates
+from aromatwin.lab.rig.estimates import estimates
 from aromatwin.lab.scenario.load import as_document, load_scenario, parse_scenario
 from aromatwin.twin.calibration import write_calibration
 from support.bench import make_twin, record, switch_on

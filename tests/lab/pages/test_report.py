@@ -9,7 +9,8 @@ from aromatwin.control import events as ev
 from aromatwin.lab.pages.incidents import incidents
 from aromatwin.lab.pages.kit import Figure, Headline, Mixer, Page, Table, render_blocks
 from aromatwin.lab.pages.report import run_page, write_report
-from aromatwin.lab.runs.drive import retract_readings, start_run
+from aromatwin.lab.runs.corrections import retract_readings
+from aromatwin.lab.runs.drive import start_run
 from aromatwin.lab.runs.result import summarise
 from aromatwin.lab.runs.verdict_text import headline
 from aromatwin.lab.scenario.load import load_scenario, parse_scenario

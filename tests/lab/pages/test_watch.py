@@ -17,7 +17,7 @@ from aromatwin.control.journal import Journal
 from aromatwin.lab.pages.kit import Page, Text
 from aromatwin.lab.pages.live import Watcher, present
 from aromatwin.lab.pages.server import PageServer
-from aromatwin.lab.runs.drive import retract_readings
+from aromatwin.lab.runs.corrections import retract_readings
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import JOURNAL, LOCK, header_of, open_journal
 from aromatwin.lab.runs.simulate import simulate

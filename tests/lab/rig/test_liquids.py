@@ -7,9 +7,10 @@ import pytest
 from aromatwin.common import errors
 from aromatwin.common.errors import UserError
 from aromatwin.devices.interfaces import Task
+from aromatwin.lab.rig.estimates import estimates
 from aromatwin.lab.rig.evaporation import loss_rates, worst_loss_ml_per_s
 from aromatwin.lab.rig.liquids import vapour_model
-from aromatwin.lab.rig.twin import build_twin, estimates
+from aromatwin.lab.rig.twin import build_twin
 from aromatwin.lab.scenario.load import as_document, load_scenario, parse_scenario
 from support.bench import ask, make_twin, record, switch_on
 
@@ -31,7 +32,8 @@ def test_a_built_in_liquid_goes_by_any_of_its_names(entry):
 
 def test_the_shipped_scenarios_never_load_thermo():
     script = (
-        "import sys; from aromatwin.lab.rig.twin import build_twin, estimates;"
+        "import sys; from aromatwin.lab.rig.twin import build_twin;"
+        "from aromatwin.lab.rig.estimates import estimates;"
         "from aromatwin.lab.scenario.load import load_scenario;"
         "[build_twin(load_scenario(name)) for name in ('ternary', 'mirin', 'ponzu')];"
         "assert 'thermo' not in sys.modules"

@@ -10,7 +10,8 @@ from aromatwin.lab import load_scenario, simulate
 from aromatwin.lab.pages.kit import render_blocks
 from aromatwin.lab.pages.live import present
 from aromatwin.lab.pages.report import run_page
-from aromatwin.lab.runs.drive import retract_readings, start_run
+from aromatwin.lab.runs.corrections import retract_readings
+from aromatwin.lab.runs.drive import start_run
 from aromatwin.lab.runs.export import export_run
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import Run

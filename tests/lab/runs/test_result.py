@@ -14,9 +14,10 @@ from aromatwin.devices.interfaces import Request, Task
 from aromatwin.lab import load_scenario, open_run, simulate
 from aromatwin.lab.pages.kit import Figure, render_blocks
 from aromatwin.lab.pages.report import run_page
+from aromatwin.lab.runs.narration import narrate
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import header_of
-from aromatwin.lab.runs.text import describe, narrate
+from aromatwin.lab.runs.text import describe
 
 
 @pytest.fixture(scope="module")
