@@ -20,22 +20,25 @@ TIME_S = np.arange(440) / 10
 NAMES = [f"ch{number} (mV)" for number in range(1, 6)]
 
 
-def signal_of(shares, edges_s):
+def signal_of(shares, edges_s, rng):
     since_s = np.clip(TIME_S[:, None, None] - edges_s, 0, None)
     response = -np.expm1(-since_s / LAGS_S[:, None]) @ (-1.0) ** np.arange(len(edges_s))
-    return 50 + response * (shares @ GAINS) * RNG.normal(1, 0.003, 5) + RNG.normal(0, 0.003, (440, 5))
+    return 50 + response * (shares @ GAINS) * rng.normal(1, 0.003, 5) + rng.normal(0, 0.003, (440, 5))
 
 
 @pytest.fixture(scope="module", params=[EDGES_S, np.zeros(1)], ids=["peaks", "levels"])
 def lab(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("logs")
+    folder, rng = tmp_path_factory.mktemp("logs"), np.random.default_rng(1)
     for number, shares in enumerate(BLENDS):
         save_log(
-            folder / f"{number}.csv", ",".join(["t", *NAMES]), TIME_S, *signal_of(shares, request.param).T
+            folder / f"{number}.csv",
+            ",".join(["t", *NAMES]),
+            TIME_S,
+            *signal_of(shares, request.param, rng).T,
         )
     files = [f"{number}.csv" for number in range(len(BLENDS))]
     save_log(folder / "history.csv", "a (mL),b (mL),c (mL),recording", *4 * BLENDS.T, files)
-    clean = signal_of(RECIPE, request.param)
+    clean = signal_of(RECIPE, request.param, rng)
 
     def suggest(time_s=TIME_S, signal=clean, names=NAMES):
         save_log(folder / "target.csv", ",".join(["t", *names]), time_s, *signal.T)
