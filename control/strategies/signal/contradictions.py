@@ -26,7 +26,7 @@ SCATTERS, SCATTER_ODDS = np.array([(1e-6, 1), (2e-5, 0.3), (3e-4, 0.003), (3e-3,
 MISMIXED_LEAD = 3.0
 """The lead that a known blend needs before it is as suspect as a pump: to leave a reading out always helps."""
 UNLIKE_LEVELLING = 30.0
-"""The lead that shows a blocked tube while the pot matches, but has rivals: the liquid's effect may have levelled off."""
+"""The lead that shows a blocked tube while a matched pot has rivals: the liquid's effect may have levelled off."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ FLOORS = np.array([1.0, 0.88, 0.76])
 """The drain's tip is set by eye, so it is tried at these shares of the least volume."""
 BETWEEN = 0.3
 SLACK = 0.02
-"""A story about volumes may be out by these shares: of the step from one such floor to the next, and of all it changes."""
+"""A story about volumes may be out by these shares: of the step between such floors, and of all it changes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,10 @@ class Story:
 
 
 def stories_of(fit: Fit, *, midway: bool) -> Iterator[Story]:
-    """Only a known blend can show a wrong volume or an exchange. A tube that blocks during the run is tried if `midway`."""
+    """Only a known blend can show a wrong volume or an exchange. `midway` lets a tube block during the run."""
     table = fit.table
     blends, known = table.compositions[: table.blends], table.known_blends
-    by_hand = BY_HAND * np.isin(np.arange(table.blends), known)
+    by_hand = np.where(np.isin(np.arange(table.blends), known), BY_HAND, 0.0)
     sound = Story(None, blends, by_hand, np.ones(table.liquids))
     yield sound
     yield from _of_volumes(fit, sound, midway)
