@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -44,6 +45,11 @@ class Reading:
     recording: Recording | None = None
     """The whole signal, if the features came from one."""
     conditions: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def steered(self) -> bool:
+        """Whether the pumps made it from an earlier pot."""
+        return bool(self.turnover and self.pumped is not None and self.pumped.any())
 
 
 @dataclass(frozen=True, eq=False)

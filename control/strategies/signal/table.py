@@ -166,8 +166,8 @@ def evaporation(evidence: Evidence, composition: Array, under_gas_s: float) -> A
 
 def _thinned_blends(evidence: Evidence) -> Sequence[Reading]:
     """A pot that the pumps steer soon hovers at the recipe, where further readings add little."""
-    steered = [reading for reading in evidence.blends if reading.turnover and np.any(reading.pumped)]
-    most, earlier = 4 * evidence.liquids + 16, set(evidence.blends[: evidence.first_blend])
+    steered = [reading for reading in evidence.blends if reading.steered]
+    most, earlier = 4 * evidence.liquids + 12, set(evidence.blends[: evidence.first_blend])
     current = _thinned([reading for reading in steered if reading not in earlier], most)
     dropped = (
         set(steered) - set(current) - _far_apart([reading for reading in steered if reading in earlier], most)
