@@ -15,18 +15,21 @@ def estimates(scenario: Scenario) -> list[str]:
     except UserError:
         # A real rig with its own loss rates runs on liquids of which nothing is known, and so nothing guessed.
         return []
+    # A substance that the user describes is known by its key in lower case.
+    typed = {key.lower(): key for key in scenario.liquids | scenario.substances}
     guessed = []
     if scenario.twin.calibration:
         known = calibration_of(scenario, stock.shelf).vapours
         guessed = [vapour.name for vapour in stock.shelf.vapours if vapour.name not in known]
     unseen = [
-        f"{name}: the calibration never met it, so the sensor's response is made up." for name in guessed
+        f"{typed.get(name, name)}: the calibration never met it, so the sensor's response is made up."
+        for name in guessed
     ]
     targets = (target.blend for target in scenario.queue.values())
     blends = filter(None, [scenario.pot.start_ml, *targets, *scenario.search.known_blends])
     splits = (stock.shelf.phases_ml(blend, scenario.protocol.bath_c) for blend in blends)
     separate = [
-        f"{name}: by UNIFAC it does not all dissolve. The blend splits in two, "
+        f"{typed.get(name, name)}: by UNIFAC it does not all dissolve. The blend splits in two, "
         "and its vapour hardly tells how much there is of each phase."
         for name in dict.fromkeys(_least_soluble(*phases) for phases in splits if len(phases) > 1)
     ]

@@ -111,6 +111,8 @@ def test_a_vapour_of_the_target_alone_is_made_up_and_labelled(sensor):
     changes = {"substances.stray": "ethanol", "twin.calibration": str(sensor)}
     assert "ethanol: the calibration never met it" in estimates(load_scenario("ternary", changes))[0]
     assert extract(read_blends(make_twin(changes), [[1]], ["stray"])[0])[:, 3].all()
+    changes["substances.MyOil"] = {"psat_pa": 900, "molar_volume_ml": 120}
+    assert estimates(load_scenario("ternary", changes))[-1].startswith("MyOil: the calibration never met it")
 
 
 @pytest.mark.parametrize(
