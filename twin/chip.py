@@ -39,6 +39,8 @@ class Chip:
         self._gain_drift = Drift(seed, "gain", len(array.channels), another_day)
         self._baseline_drift = Drift(seed, "baseline", len(array.channels), another_day)
         self._gains = np.ones((len(array.channels), 1))
+        self._unpurged = 1.0
+        """The share of the last sample that is still at the sensor."""
         empty = np.zeros_like(array.films.rates_per_s)
         self.segment = Segment(0.0, empty, empty, array.correction.at_rest if array.correction else None)
 
@@ -81,12 +83,18 @@ class Chip:
         modes, correction = self.segment.correction, self.array.correction
         if modes and correction:
             modes = modes.exposed(correction.amplitudes(levels), now_s)
+        self._unpurged = 1.0
         self._head_for(self.array.films.steady_states(levels) * self._gains, modes, now_s)
 
     def purge(self, share: float, now_s: float) -> None:
-        """From now on, this share of the gas at the sensor is clean."""
-        modes = self.segment.correction
-        self._head_for(self.segment.steady_states * (1 - share), modes and modes.purged(now_s), now_s)
+        """From now on, at least this share of the gas at the sensor is clean."""
+        modes, before = self.segment.correction, self._unpurged
+        self._unpurged = min(before, 1 - share)
+        self._head_for(
+            self.segment.steady_states * (self._unpurged / (before or 1.0)),
+            modes and modes.purged(now_s),
+            now_s,
+        )
 
     def break_channels(self, faults: list[Fault], now_s: float) -> None:
         """From now on, exactly these faults hold."""

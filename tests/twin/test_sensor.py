@@ -146,6 +146,19 @@ def test_a_stream_is_the_same_however_it_is_taken():
     np.testing.assert_allclose(fine[1], coarse[1], atol=1e-8)
 
 
+def test_what_a_weak_purge_leaves_does_not_depend_on_the_strokes_meanwhile():
+    def baseline(strokes):
+        twin = switch_on(make_twin(**QUIET))
+        twin.purge.set_sccm(15)
+        record(twin)
+        until_s = twin.clock.now_s() + 600
+        for _ in range(strokes):
+            stroke(twin, "ipa", 0.02)
+        return record(twin, wait_s=until_s - twin.clock.now_s()).signal[0]
+
+    assert baseline(3) == pytest.approx(baseline(0), abs=1e-6)
+
+
 def test_an_interrupted_recording_ends_on_purge():
     def interrupt():
         if twin.sensor.sampling:
