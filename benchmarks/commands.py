@@ -1,4 +1,4 @@
-"""Wall time and peak memory of the everyday commands, small and large, beside a bare start.
+"""Wall time, CPU time and peak memory of the everyday commands, small and large, beside a bare start.
 
 Run: python benchmarks/commands.py
 """
@@ -32,14 +32,15 @@ def many_liquids(count):
 
 
 def measure(command, folder):
-    times_s = []
+    times_s, cpu_s = [], []
     for _ in range(REPEATS):
         start_s = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, command
         times_s.append(time.perf_counter() - start_s)
-    return statistics.median(times_s), usage.ru_maxrss / 1024
+        cpu_s.append(usage.ru_utime + usage.ru_stime)
+    return statistics.median(times_s), statistics.median(cpu_s), usage.ru_maxrss / 1024
 
 
 if __name__ == "__main__":
@@ -54,4 +55,7 @@ if __name__ == "__main__":
             "20 liquids for 30 cycles": [*AROMATWIN, "run", "twenty.toml", *LONG, "search.max_cycles=30"],
             "resume of a finished run": [*AROMATWIN, "resume", "results/ternary-1"],
         }.items():
-            print("{:32}{:6.2f} s{:6.0f} MB".format(label, *measure(command, folder)), flush=True)
+            print(
+                "{:32}{:6.2f} s{:6.2f} s of CPU{:6.0f} MB".format(label, *measure(command, folder)),
+                flush=True,
+            )
