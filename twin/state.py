@@ -57,6 +57,9 @@ class RigState:
         """`line` is for a rig with a selector, and the true densities `g_per_ml` for one with a balance."""
         self.clock, self.faults, self.vapour_model = clock, faults, model
         self._physics, self._size, self._line, self._g_per_ml = physics, size, line, g_per_ml
+        by_liquid = np.array([g_per_ml.get(name, 0.0) for name in model.names])
+        parts = np.eye(len(model.parts_ml({})))
+        self._parts_g_per_ml = np.array([by_liquid @ model.totals(part) for part in parts])
         self.set_sccm: dict[Line, float] = {"carrier": 0.0, "purge": 0.0}
         self.rpm, self.set_bath_c = 0.0, bath_c
         self.tubes_to_waste = False
@@ -188,9 +191,7 @@ class RigState:
         return taken_ml
 
     def _grams(self, parts_ml: Array) -> float:
-        if not self._g_per_ml:
-            return 0.0
-        return sum(self._g_per_ml[name] * ml for name, ml in self.vapour_model.by_liquid(parts_ml).items())
+        return float(self._parts_g_per_ml.dot(parts_ml))
 
     def _into_beaker(self, grams: float) -> None:
         if self.beaker_g is not None:
