@@ -10,6 +10,7 @@ from aromatwin.design.formulas import restrictions
 from aromatwin.design.materials import Materials, parse_dilution
 from aromatwin.design.rating_tables import read_ratings
 from aromatwin.design.samples import parse_kept
+from aromatwin.design.structures import inchikey_of
 from aromatwin.design.tables import read_shelf
 from aromatwin.recordings.read import read_table
 
@@ -179,6 +180,18 @@ def test_a_solvent_that_makes_up_the_total(materials, file, header, citral, rest
 def test_a_total_that_is_unsaid_or_exceeded_is_refused(materials, file, rest, problem):
     with pytest.raises(UserError, match=f"line 3.*{problem}"):
         formulas_in(read_table(file(f"name,parts\ncitral,20\ntriacetin,{rest}\n")), materials)
+
+
+@pytest.mark.parametrize(
+    ("smiles", "source"),
+    [
+        ("C/C=C/C(=O)C1C(C)=CCCC1(C)C", "2020/1681"),  # alpha-damascone, FL 07.134
+        ("COCc1ccco1", "2015/1102"),  # furfuryl methyl ether, FL 13.052
+        ("CCCCCC1C=CC(=O)O1", "2022/1466"),  # non-2-eno-1,4-lactone, FL 10.054
+    ],
+)
+def test_what_the_eu_has_removed_is_restricted_by_its_structure(smiles, source):
+    assert source in facts.restriction(inchikey_of(smiles)[:14])
 
 
 def test_no_everyday_material_is_restricted():
