@@ -1,6 +1,6 @@
 """Ten edits of each of several bases, judged by models that take no part in the search.
 
-    python benchmarks/design_edit.py [first | second | fresh] [--show]
+    python benchmarks/design_edit.py [fresh | first | second | third] [--show]
 
 Run `aromatwin data fetch` and `aromatwin design train` first. The bases are our own sketches. The judges are extra
 trees on fingerprints, trained on the panels' ratings of single molecules, whose predictions are averaged over a
@@ -44,7 +44,7 @@ BASES = {
 WISHES = ["sweet=1.3x", "fruit=1.4x", "flower=1.5x", "spices=1.5x", "sour=0.75x"]
 WISHES += ["green+=0.4", "citrus+=0.4", "vanilla+=0.4", "woody+=0.3", "buttery+=0.3"]
 """The steps are on the profile's scale of 0 to 5."""
-MORE_BASES = {
+SECOND_BASES = {
     "pineapple": "allyl hexanoate=30, ethyl butyrate=20, ethyl hexanoate=15, ethyl acetate=15, allyl heptanoate=10, "
     "isoamyl butyrate=6, furaneol=2, vanillin=1",
     "raspberry": "raspberry ketone=20, ethyl acetate=25, isobutyl acetate=20, cis-3-hexenol=6, alpha-ionone=2, "
@@ -61,9 +61,9 @@ MORE_BASES = {
     "melon": "melonal=2, cis-6-nonenal=0.1, ethyl 2-methylbutyrate=10, isobutyl acetate=20, hexyl acetate=10, "
     "triacetin=58",
 }
-MORE_WISHES = ["grass=1.5x", "bakery=1.5x", "cold=1.3x", "wood=1.4x", "chemical=0.8x"]
-MORE_WISHES += ["floral+=0.4", "mint+=0.4", "caramellic+=0.3", "tropical+=0.3", "nutty+=0.2"]
-FRESH_BASES = {
+SECOND_WISHES = ["grass=1.5x", "bakery=1.5x", "cold=1.3x", "wood=1.4x", "chemical=0.8x"]
+SECOND_WISHES += ["floral+=0.4", "mint+=0.4", "caramellic+=0.3", "tropical+=0.3", "nutty+=0.2"]
+THIRD_BASES = {
     "mango": "ethyl butyrate=20, gamma-decalactone=10, gamma-octalactone=5, terpinolene=15, cis-3-hexenol=8, "
     "geranyl acetate=5, furaneol=3, hexyl butyrate=20, dimethyl sulfide=0.1",
     "honey": "ethyl phenylacetate=30, phenethyl alcohol=25, phenylacetic acid=10, phenethyl acetate=15, vanillin=5, "
@@ -75,10 +75,44 @@ FRESH_BASES = {
     "hazelnut": "2,3,5-trimethylpyrazine=1, 2-acetylpyrazine=0.3, 5-methylfurfural=1, benzaldehyde=0.5, vanillin=4, "
     "cyclotene=2, PG=91",
 }
-FRESH_WISHES = ["warm=1.3x", "burnt=1.5x", "fruit+=3", "flower+=3", "acid=0.8x"]
-FRESH_WISHES += ["herbal+=0.3", "cooling+=0.3", "brownspice+=0.3", "berry+=0.2", "coconut+=0.2"]
-"""The search was developed on the first two sets. This one was run only afterwards."""
-SETS = {"first": (BASES, WISHES), "second": (MORE_BASES, MORE_WISHES), "fresh": (FRESH_BASES, FRESH_WISHES)}
+THIRD_WISHES = ["warm=1.3x", "burnt=1.5x", "fruit+=3", "flower+=3", "acid=0.8x"]
+THIRD_WISHES += ["herbal+=0.3", "cooling+=0.3", "brownspice+=0.3", "berry+=0.2", "coconut+=0.2"]
+FRESH_BASES = {
+    "strawberry": "ethyl butyrate=22, ethyl 2-methylbutyrate=8, ethyl hexanoate=6, furaneol=12, cis-3-hexenol=6, "
+    "gamma-decalactone=5, methyl cinnamate=4, 2-methylbutyric acid=4, PG=33",
+    "grapefruit": "d-limonene=82, nootkatone=3, decanal=1, octanal=1, linalool=3, ethyl butyrate=2, citral=1, "
+    "beta-caryophyllene=2",
+    "apricot": "gamma-decalactone=14, gamma-dodecalactone=6, linalool=18, hexyl butyrate=15, isoamyl butyrate=12, "
+    "benzaldehyde=3, geraniol=3, beta-ionone=0.5",
+    "spearmint": "l-carvone=62, d-limonene=14, l-menthol=8, eucalyptol=3, 3-octanol=1, menthone=2",
+    "chocolate": "vanillin=6, isovaleraldehyde=1, 2,3,5-trimethylpyrazine=0.8, phenylacetic acid=1, maltol=2, "
+    "phenethyl acetate=0.5, isovaleric acid=0.2, PG=88",
+    "cheese": "butyric acid=25, hexanoic acid=15, octanoic acid=8, 2-heptanone=8, 2-nonanone=8, delta-decalactone=6, "
+    "ethyl butyrate=2, methional=0.05, triacetin=28",
+    "rose": "phenethyl alcohol=45, citronellol=25, geraniol=15, nerol=5, geranyl acetate=3, eugenol=1, rose oxide=0.3",
+    "anise": "anethole=80, anisaldehyde=4, d-limonene=5, linalool=3, alpha-pinene=2, vanillin=1",
+    "kiwi": "ethyl butyrate=25, methyl benzoate=4, trans-2-hexenal=8, hexanal=3, 1-hexanol=8, ethyl acetate=12, "
+    "ethanol=40",
+    "toffee": "vanillin=4, maltol=2, acetoin=2, delta-dodecalactone=2, butyric acid=0.4, cyclotene=1, triacetin=88",
+}
+
+
+def edits_of(name):
+    """The search was developed on the first three sets. The fresh bases draw their wishes from all of those."""
+    sets = {
+        "first": (BASES, WISHES),
+        "second": (SECOND_BASES, SECOND_WISHES),
+        "third": (THIRD_BASES, THIRD_WISHES),
+    }
+    if name in sets:
+        return [(*base, wish) for base in sets[name][0].items() for wish in sets[name][1]]
+    wishes, random = np.array([one for _, one in sets.values()]), np.random.default_rng(2027)
+    return [
+        (*base, str(wish))
+        for base in FRESH_BASES.items()
+        for kind in (wishes[:, :5], wishes[:, 5:])
+        for wish in random.choice(kind.ravel(), 5, replace=False)
+    ]
 
 
 def trees(inputs, outputs):
@@ -135,49 +169,37 @@ def judges_of(store, catalogue):
     return {name: Judge(store, catalogue, *kind) for name, kind in kinds.items()}
 
 
-def main(bases, wishes, show=False):
+def main(name="fresh", show=False):
     store, model = open_store(), open_model().formulas
     judges = judges_of(store, model.nose.catalogue)
     rows, added = [], []
-    for name, text in bases.items():
-        base = typed_formula(text, Materials(store.library, print))
-        for wish in wishes:
-            began = time.process_time()
-            found = edit(
-                model, store.library, parse_targets([wish], store.panel.descriptors, model.words), base
+    for label, text, wish in edits_of(name):
+        base, began = typed_formula(text, Materials(store.library, print)), time.process_time()
+        found = edit(model, store.library, parse_targets([wish], store.panel.descriptors, model.words), base)
+        seconds, goal, place = time.process_time() - began, found.goal, found.goal.wished.argmax()
+        changes = [found.predicted - goal.start, *(one(found.formula) - one(base) for one in judges.values())]
+        seen = [change[place] / (goal.wanted - goal.start)[place] for change in changes]
+        new = {one: share for one, share in found.formula.items() if one not in base.materials}
+        added += [one.molecule for one in new]
+        is_score = place < len(store.panel.descriptors)
+        rows.append([*seen, is_score, not goal.missed(found.predicted), found.kept, len(new), seconds])
+        if show:
+            print(
+                label, wish, np.round(seen, 2), *(f"{one.label} {share:.2%};" for one, share in new.items())
             )
-            seconds, place = time.process_time() - began, found.goal.wished.argmax()
-            changes = [
-                found.predicted - found.goal.start,
-                *(one(found.formula) - one(base) for one in judges.values()),
-            ]
-            seen = [change[place] / (found.goal.wanted - found.goal.start)[place] for change in changes]
-            new = {one: share for one, share in found.formula.items() if one not in base.materials}
-            added += [one.molecule for one in new]
-            rows.append(
-                [*np.clip(seen, -1, 1), not found.goal.missed(found.predicted), found.kept, len(new), seconds]
-            )
-            if show:
-                print(
-                    name,
-                    wish,
-                    np.round(seen, 2),
-                    *(f"{one.label} {share:.2%};" for one, share in new.items()),
-                )
-    own, *seen, reached, kept, counts, seconds = np.array(rows).T
+    *seen, is_score, reached, kept, counts, seconds = np.array(rows).T
+    print(f"{len(rows)} edits; {reached.sum():.0f} reached by the model itself")
+    print("Seen of the wished change, each edit up to 100 %: all, scores, profile. Then all, with no limit")
+    for judge, shares in zip(["the model", *judges], seen, strict=True):
+        means = (shares.clip(-1, 1)[which].mean() for which in (..., is_score == 1, is_score == 0))
+        print(f"  {judge:12}", *(f"{mean:6.1%}" for mean in (*means, shares.mean())))
     barred = sum(bool(facts.restriction(one.key)) or one.inchikey not in one.listed for one in added)
-    print(
-        f"{len(rows)} edits; {reached.sum():.0f} reached by the model itself, which sees {own.mean():.0%} of the change"
-    )
-    print(
-        *(f"The judge {name} sees {one.mean():.0%}" for name, one in zip(judges, seen, strict=True)), sep="\n"
-    )
     print(
         f"Added: {counts.mean():.1f} materials on average, at most {counts.max():.0f}; barred or unlisted: {barred}"
     )
-    print(f"The base stays by {np.median(kept):.0%}, at least {kept.min():.0%}")
+    print(f"The base stays by {np.median(kept):.0%}, at least {kept.min():.1%}")
     print(f"CPU seconds: median {np.median(seconds):.2f}, most {seconds.max():.2f}")
 
 
 if __name__ == "__main__":
-    main(*SETS[next((name for name in sys.argv if name in SETS), "first")], "--show" in sys.argv)
+    main(*(word for word in sys.argv[1:] if word != "--show"), show="--show" in sys.argv)

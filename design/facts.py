@@ -21,6 +21,7 @@ class EverydayMaterial:
     polarity: float = 0.0
     most: float = 1.0
     is_solid: bool = False
+    is_offered: bool = True
     smells: bool = False
     composition: dict[str, float] | None = None
 

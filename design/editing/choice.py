@@ -4,7 +4,7 @@ A model alone would add anything that moves its numbers, such as a buttery diket
 are a second source, and a finer one: they tell wintergreen from sweet.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,25 +16,37 @@ from aromatwin.design.smell.impressions import FormulaModel
 from aromatwin.design.smell.words import hints, namesakes, profile_word
 from aromatwin.design.spectra import Array, unit_length
 
-MOST_ADDED = 0.1
-"""Of one new material, neat. More would be a new base."""
+MOST_ADDED, _MOST_SOLID = 0.15, 0.1
+"""Of one new material, neat. More would be a new base, and more of a solid would hardly dissolve."""
 _MOST_UNFAMILIAR, _MOST_UNFAMILIAR_POTENT = 0.03, 0.001
 """Of one that is no everyday material, and of such a one with sulfur or nitrogen, whose potency may be far off."""
 _FAMILIAR = 4
 """How many of the public lists and panels must hold a material that is no everyday one."""
-_KNOWN_FOR = 0.35
-"""How strongly experts must name a material for a note, beside the one that they name most."""
+_KNOWN_FOR, _KNOWN_IF_SMELT = 0.35, 0.125
+"""How strongly experts must name a material for a note, beside the one that they name most; and how strongly if the
+panel found that note in it. They give carvone many words besides mint, and the panel smelt nothing mintier."""
+_SMELT = 0.4
+"""How much of a note the panel must have found in a material, beside the one in which it found most."""
 _SUITED = 0.2
 """How much of a material's words must be the wished note's, for the base to get more of it."""
 _COVERING = 12
-_CHANGE_COST = 0.03
-_SWEET = ("vanilla", "Vanilla", "caramellic", "Caramel", "Gourmand", "sweet", "Sweet", "honey")
+_CHANGE_COST = 0.045
+_MEANT = {
+    # The panel and the experts call any fruit sweet, but nobody who asks for sweeter wants more pineapple.
+    "sweet": "vanilla Vanilla caramellic Caramel Gourmand honey",
+    "bakery": "bread caramellic Caramel vanilla Vanilla",
+    "warm": "Warm spicy cinnamon vanilla Vanilla",
+    "burnt": "burnt smoky Smoky roasted",
+}
+"""The experts' words for notes that no one word of theirs covers."""
+_OWN_WORD = 0.3
+"""The weight of such a note's own name, where it is not among those."""
 
 
 def worth_trying(
-    model: FormulaModel, flavourings: Sequence[Molecule], raised: Sequence[str], has_base: bool
+    model: FormulaModel, flavourings: Sequence[Molecule], raised: Mapping[int, str], has_base: bool
 ) -> list[Molecule]:
-    """The familiar flavourings that experts name for a raised note.
+    """The familiar flavourings that experts name for a raised note, given by its column in `Palette.own_values`.
 
     The everyday ones join them where those words cannot say, and where a whole formula is to be made.
     """
@@ -46,13 +58,19 @@ def worth_trying(
     ]
     if not familiar:
         return []
-    notes = _labels_of(model, raised)
-    known_for = model.nose.catalogue.of(familiar).words.clip(0) @ notes
-    is_known = (known_for > _KNOWN_FOR * known_for.max(axis=0)).any(axis=1)
+    notes, palette = _labels_of(model, list(raised.values())), model.palette(familiar)
+    smelt = (palette.own_values * palette.is_rated)[:, list(raised)]
+    is_known = known_for_a_note(palette.parts.features.words.clip(0) @ notes, smelt)
     is_open = not (has_base and raised and _experts_tell(model, notes))
     return [
         one for one, known in zip(familiar, is_known, strict=True) if known or (is_open and _is_everyday(one))
     ]
+
+
+def known_for_a_note(named: Array, smelt: Array) -> Mask:
+    """From how strongly experts name each note and the panel smelt it: a row for each material, a column a note."""
+    needed = np.where(smelt > _SMELT * smelt.max(axis=0), _KNOWN_IF_SMELT, _KNOWN_FOR)
+    return np.asarray((named > needed * named.max(axis=0)).any(axis=1))
 
 
 def foreignness(model: FormulaModel, words: Array, in_base: Mask, raised: Sequence[str]) -> Array:
@@ -72,6 +90,12 @@ def suits(model: FormulaModel, words: Array, raised: Sequence[str]) -> Mask:
     return np.asarray((unit_length(words.clip(0)) @ notes > _SUITED).any(axis=1))
 
 
+def largest_dose(material: Material) -> float:
+    """The greatest share, solvents aside, at which its bottle is added to a base, whatever the user allows."""
+    known = facts.everyday(material.molecule.identity)
+    return (_MOST_SOLID if known and known.is_solid else MOST_ADDED) / material.dilution
+
+
 def ceiling(material: Material) -> float:
     """The greatest share of a formula, solvents aside, that its bottle should reach. It is 1 for most."""
     known, molecule = facts.everyday(material.molecule.identity), material.molecule
@@ -83,16 +107,15 @@ def ceiling(material: Material) -> float:
 
 def change_cost(material: Material, is_at_hand: bool) -> float:
     """A material that few lists and panels hold is harder to buy, and its predictions are less sure."""
-    if material.molecule.key in facts.solvents():
-        return 0
-    if is_at_hand:
+    if is_at_hand or material.molecule.key in facts.solvents():
         return _CHANGE_COST
     molecule = material.molecule
     return _CHANGE_COST * (1 if _is_everyday(molecule) else 5 + 12 / max(molecule.familiarity, 1))
 
 
 def _is_everyday(molecule: Molecule) -> bool:
-    return bool(facts.everyday(molecule.inchikey))
+    known = facts.everyday(molecule.inchikey)
+    return bool(known and known.is_offered)
 
 
 def _experts_tell(model: FormulaModel, notes: Array) -> bool:
@@ -107,7 +130,7 @@ def _labels_of(model: FormulaModel, descriptors: Sequence[str]) -> Array:
     for column, name in zip(columns.T, descriptors, strict=True):
         column += hints([profile_word(name, model.words) or name], vocabulary)[:, 0]
         column[np.isin(vocabulary, namesakes(name, vocabulary))] = 1
-        # The panel calls any fruit sweet, but nobody who asks for sweeter wants more pineapple.
-        if name == "sweet":
-            column[:] = np.isin(vocabulary, _SWEET)
+        if name in _MEANT:
+            is_own = np.isin(vocabulary, namesakes(name, vocabulary))
+            column[:] = np.maximum(np.isin(vocabulary, _MEANT[name].split()), _OWN_WORD * is_own)
     return columns

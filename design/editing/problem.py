@@ -7,6 +7,7 @@ import numpy as np
 
 from aromatwin.common.arrays import Mask
 from aromatwin.common.errors import UserError
+from aromatwin.design.editing.opinions import Opinions
 from aromatwin.design.formulas import Material
 from aromatwin.design.models import Scale
 from aromatwin.design.smell.headspace import Blends
@@ -14,11 +15,15 @@ from aromatwin.design.smell.impressions import Palette
 from aromatwin.design.spectra import Array, Indices
 from aromatwin.design.targets import Goal
 
-MOST_MOVED = 0.29
+MOST_MOVED = 0.298
 """Of the base, solvents aside. A cost that sets in a little earlier keeps the tuning away from this wall."""
-_SECOND_OPINION, _FOREIGN = 1.0, 0.5
+_SECOND_OPINION, _FOREIGN = 1.3, 0.9
 """The weights of a wished change that a simpler model does not see, and of the share of the smell that is foreign."""
-_SOFT_MARGIN = 0.04
+_MOVED, _SOFT_MARGIN = 0.4, 0.015
+_LEEWAY, _TOO_FAR = 0.6, 4.0
+"""Second opinions always ask for more. They get this much of a wish's tolerance. Beyond it, a miss counts more."""
+_TOO_FAR_UNTUNED = 0.6
+"""A further material for the same note goes too far at first, until tuning has lowered the earlier ones."""
 _PRICE_WEIGHT = 0.05
 """The cost of making the formula dearer by the price of the shelf's median material."""
 
@@ -47,6 +52,7 @@ class Problem:
     kin_weights: Array
     """Signed as the change is."""
     hold_weights: Array
+    opinions: Opinions
     opinion_weights: Array
     """Of the wishes that second opinions must confirm, signed as the change is."""
     opinions_before: Array
@@ -80,12 +86,11 @@ class Problem:
         found = self.palette.predict(self._blends(draft.materials, shares))
         return np.hstack([found.scores, found.profile])
 
-    def opinions(self, draft: Draft) -> Array:
-        blends = self._blends(draft.materials, draft.shares[None])
-        return np.asarray(self.palette.second_opinions(blends, np.flatnonzero(self.opinion_weights))[0])
+    def opinions_on(self, draft: Draft) -> Array:
+        return self.opinions.on(self._blends(draft.materials, draft.shares[None]))
 
     def misses(self, draft: Draft, shares: Array) -> Array:
-        return self._misses(self._blends(draft.materials, shares), draft.materials[None], shares)
+        return self._misses(self._blends(draft.materials, shares), draft.materials[None], shares, _TOO_FAR)
 
     def cost(self, draft: Draft, shares: Array) -> Array:
         costs = (self.misses(draft, shares) ** 2).sum(axis=1) + self.change_costs[
@@ -106,7 +111,7 @@ class Problem:
         blends = Blends(np.hstack([own.places, places]), np.hstack([own.shares, shares]))
         materials = np.column_stack([np.tile(draft.materials, (len(added), 1)), added])
         amounts = np.column_stack([(1 - doses)[:, None] * draft.shares, doses])
-        misses = self._misses(blends, materials, amounts)
+        misses = self._misses(blends, materials, amounts, _TOO_FAR_UNTUNED if len(draft.free) else _TOO_FAR)
         return np.asarray(
             (misses**2).sum(axis=1)
             + self.change_costs[draft.materials[draft.free]].sum()
@@ -179,29 +184,30 @@ class Problem:
         rest = np.maximum(total - shares.sum(axis=1), 0)
         return Blends(np.tile(places, (len(shares), 1)), np.column_stack([shares, rest]) @ within)
 
-    def _misses(self, blends: Blends, materials: Indices, shares: Array) -> Array:
+    def _misses(self, blends: Blends, materials: Indices, shares: Array, too_far: float) -> Array:
         """A row for each blend, whose sum of squares is its cost."""
-        found, checked = self.palette.predict(blends), np.flatnonzero(self.opinion_weights)
+        found, is_checked = self.palette.predict(blends), self.opinion_weights != 0
         values = np.hstack([found.scores, found.profile])
-        seen = self.palette.second_opinions(blends, checked) - self.opinions_before
-        unconfirmed = (1 - seen * np.tile(self.opinion_weights[checked], 2)).clip(0)
+        seen = (self.opinions.on(blends) - self.opinions_before) * self.opinion_weights[is_checked]
+        unconfirmed = (1 - seen).clip(0).reshape(len(seen), -1)
         foreign = (found.weights * self.foreignness[blends.places]).sum(axis=1)
         known = self.prices[~np.isnan(self.prices)]
         usual = max(float(np.median(known)), 1e-9) if len(known) else np.inf
         dearness = (np.nan_to_num(self.prices / usual, nan=len(known) > 0)[materials] * shares).sum(axis=1)
         moved = self._moved(materials, shares)
-        wall = 15 * np.maximum(moved - self.most_moved + _SOFT_MARGIN, 0)
-        # The second opinions always ask for more, so going too far has to cost more than falling short.
-        beyond = 1 + (np.sign(values - self.aim) == np.sign(self.aim - self.goal.start))
+        wall = 30 * np.maximum(moved - self.most_moved + _SOFT_MARGIN, 0)
+        beyond = (values - self.aim) * np.where(self.aim < self.goal.start, -1, 1)
+        off = beyond.clip(max=0) + too_far * (beyond - _LEEWAY * self.goal.tolerance).clip(0)
+        off = np.where(is_checked, off, beyond)
         wishes, kin = np.flatnonzero(self.wish_weights), np.flatnonzero(self.kin_weights)
         return np.column_stack(
             [
-                (beyond * (values - self.aim))[:, wishes] * self.wish_weights[wishes],
+                off[:, wishes] * self.wish_weights[wishes],
                 np.minimum((values - self.aim)[:, kin] * self.kin_weights[kin], 0),
                 (values - self.held) * self.hold_weights,
                 _SECOND_OPINION * unconfirmed,
                 np.sqrt(_FOREIGN * foreign),
-                0.7 * moved,
+                _MOVED * moved,
                 wall,
                 np.sqrt(_PRICE_WEIGHT * dearness),
             ]

@@ -21,7 +21,7 @@ from aromatwin.design.targets import MAX_INGREDIENTS, DescriptorTarget, Goal, Li
 
 MOST_CHANGES = 5
 """Of a base. An edit that needs more is another formula."""
-_DOSES = np.array([1e-5, 2e-4, 2e-3, 0.01, 0.035, MOST_ADDED])
+_DOSES = np.array([1e-5, 2e-4, 2e-3, 0.01, 0.04, MOST_ADDED])
 _FACTORS = np.array([0.2, 0.5, 0.75, 1.4, 3, 10])
 _TUNED = 6
 _LONE_STEP = 0.3
@@ -79,6 +79,11 @@ def edit(
     for _ in range(rounds):
         cost = problem.cost(draft, draft.shares[None])[0] if len(draft.materials) else np.inf
         trials = [*_additions(problem, draft), *_adjustments(problem, draft)]
+        if not len(draft.materials):
+            # A first material that is too strong when neat may be just right in solvent.
+            trials += _additions(
+                problem, Draft(np.array([problem.solvent]), np.ones(1), np.zeros(1, np.intp))
+            )
         trials = sorted(trials, key=lambda trial: trial[0])[:_TUNED]
         if not trials:
             break
@@ -112,7 +117,7 @@ def _additions(problem: Problem, draft: Draft) -> list[tuple[float, Draft]]:
         wanted = np.minimum(_DOSES / problem.dilutions[candidates, None], problem.reach[candidates, 1:])
         wanted *= draft.shares @ ~problem.is_solvent[draft.materials]
     else:
-        wanted = np.r_[_DOSES[1:], 0.4, 0.9] / problem.dilutions[candidates, None]
+        wanted = np.r_[_DOSES, 0.4, 0.9] / problem.dilutions[candidates, None]
     doses = wanted.clip(
         problem.floors[candidates, None], problem.caps[candidates, None].clip(max=max(room, 0))
     )

@@ -9,6 +9,7 @@ from aromatwin.common.arrays import Mask
 from aromatwin.common.errors import UserError
 from aromatwin.design import facts
 from aromatwin.design.editing import choice
+from aromatwin.design.editing.opinions import Opinions
 from aromatwin.design.editing.problem import MOST_MOVED, Draft, Problem
 from aromatwin.design.formulas import USUAL_SOLVENT, Formula, Material, formula_of
 from aromatwin.design.library import Library, Molecule
@@ -22,14 +23,15 @@ from aromatwin.design.targets import MAX_INGREDIENTS, PROFILE, DescriptorTarget,
 
 MAX_MATERIALS = 300
 _LEAST_SHARE = 1e-6
-_WISH, _KIN_WEIGHT, _HOLD = 3.0, 0.4, 1.2
+_WISH, _KIN_WEIGHT, _HOLD = 5.0, 0.5, 1.5
 """The costs of gaining nothing of a wish, of its kin not moving, and of wholly losing the base's character."""
-_UNRATED, _UNSUITED = 0.1, 0.5
+_UNRATED, _UNSUITED = 0.15, 0.8
 """The costs of adding what the panel behind the wish never smelt, and from a shelf what is not known for the note."""
 _HOLD_ALONE, _FOREIGN_ALONE, _CEILING_ALONE = 0.1, 1.2, 10
 """Factors for a formula from nothing. It has no character to keep, and no base for a potent material to swamp."""
-_MOST_RAISED, _MOST_LOWERED = 10, (3, 5)
+_MOST_RAISED, _MOST_LOWERED = 10, (2, 5)
 """The factors by which a material of the base may change. It may fall further if a wish is for less of something."""
+_MOST_TAKEN = 0.1
 
 
 def set_up(
@@ -46,13 +48,16 @@ def set_up(
         start = np.hstack([found.scores[0], found.profile[0]])
     goal = Goal.of(targets, start, scale)
     is_intensity = np.array(scale.descriptors) == "intensity"
-    raised = np.array(scale.descriptors)[(goal.wanted > start) & ~is_intensity]
-    notes = [name.removeprefix(PROFILE) for name in raised.tolist()]
+    raised = {
+        place: scale.descriptors[place].removeprefix(PROFILE)
+        for place in np.flatnonzero((goal.wanted > start) & ~is_intensity).tolist()
+    }
+    notes = list(raised.values())
 
     at_hand = [*own, *(one.material for one in shelf or ())]
     if shelf is None:
         offered = [
-            Material(one) for one in choice.worth_trying(model, library.flavourings, notes, bool(base))
+            Material(one) for one in choice.worth_trying(model, library.flavourings, raised, bool(base))
         ]
     else:
         offered = [one.material for one in shelf if _has_structures(one.material)]
@@ -95,6 +100,8 @@ def set_up(
         _UNRATED * unrated + _UNSUITED * bool(shelf and notes) * ~suited * ~is_solvent
     )
     change = np.where(is_intensity | (np.abs(aim - start) <= goal.tolerance), np.inf, aim - start)
+    largest_doses = np.array([choice.largest_dose(one) for one in materials])
+    opinion_weights = goal.wished * bool(base) / change
     problem = Problem(
         palette,
         scale,
@@ -104,15 +111,16 @@ def set_up(
         wish_weights,
         kin_weights,
         hold_weights * (1 if base else _HOLD_ALONE),
-        opinion_weights=goal.wished * bool(base) / change,
-        opinions_before=np.zeros(0),
+        opinions=Opinions.of(palette, np.flatnonzero(opinion_weights)),
+        opinion_weights=opinion_weights,
+        opinions_before=np.zeros(1),
         foreignness=choice.foreignness(model, words, is_own, notes) * (1 if base else _FOREIGN_ALONE),
         materials=materials,
         contents=contents,
         base_shares=base_shares,
         floors=floors,
         caps=caps,
-        reach=_reach(usual, suited | is_kept, dilutions, ceilings, bool((goal.wanted < start).any())),
+        reach=_reach(usual, suited | is_kept, largest_doses, ceilings, bool((goal.wanted < start).any())),
         dilutions=dilutions,
         is_solvent=is_solvent,
         change_costs=costs,
@@ -130,7 +138,7 @@ def set_up(
         return problem, draft
     # What the user's own limits take from the base does not count against the edit.
     forced = float(problem.moved(draft, draft.shares[None])[0])
-    before = problem.opinions(Draft(np.arange(len(own)), base.shares, draft.free))
+    before = problem.opinions_on(Draft(np.arange(len(own)), base.shares, draft.free))
     return replace(problem, most_moved=max(MOST_MOVED, min(forced + 0.1, 1.1)), opinions_before=before), draft
 
 
@@ -176,12 +184,12 @@ def _bounds(
     return np.minimum(floors, caps), caps, prices
 
 
-def _reach(usual: Array, may_rise: Mask, dilutions: Array, ceilings: Array, lowers: bool) -> Array:
+def _reach(usual: Array, may_rise: Mask, largest_doses: Array, ceilings: Array, lowers: bool) -> Array:
     """Each material's least and greatest share, solvents aside, from its `usual` share of the base."""
     # A main ingredient only makes room for others.
-    room = np.minimum((1 - MOST_MOVED) * usual, usual - choice.MOST_ADDED)
+    room = np.minimum((1 - MOST_MOVED) * usual, usual - _MOST_TAKEN)
     least = np.maximum(usual / _MOST_LOWERED[lowers], room)
-    most = np.where(usual > 0, _MOST_RAISED * usual * may_rise, choice.MOST_ADDED / dilutions)
+    most = np.where(usual > 0, _MOST_RAISED * usual * may_rise, largest_doses)
     # Whatever the ceiling, a share grows when others are lowered.
     return np.column_stack([least, np.maximum(np.minimum(most, ceilings), usual / (1 - MOST_MOVED))])
 

@@ -15,15 +15,12 @@ from aromatwin.design.smell.catalogue import Catalogue, StructureFeatures
 from aromatwin.design.smell.headspace import Blends, Volatility, blends_of
 from aromatwin.design.smell.mixtures import OVERALL, Mixtures, Notes, likeness, total_strength
 from aromatwin.design.smell.potency import ODOURLESS, SLOPE, Potency, intensity_of
-from aromatwin.design.spectra import Array, Indices
+from aromatwin.design.spectra import Array
 
 TOP_RATING = 5.0
 _FULL_INTENSITY = 35.0
 """Below this, which the panels seldom rated, every note fades in proportion."""
 _MODERATE = 1.0
-_DOUBT = 0.7
-"""How far the second of the `second_opinions` goes by amounts, and not by potency."""
-_BELIEVED = 0.4
 
 
 def strengths_of(volatility: Volatility, potency: Array, blends: Blends) -> Array:
@@ -207,29 +204,6 @@ class Palette:
         scored = {Molecule(*row).key for row in scorer.molecules.tolist()}
         by_panel = np.column_stack([[one.key in scored for one in parts.molecules], parts.notes.is_rated])
         return np.repeat(by_panel, [len(scorer.descriptors), len(self.model.words)], axis=1)
-
-    @cached_property
-    def _cautious_values(self) -> Array:
-        """Of a note that is only predicted, part is believed."""
-        mixtures = self.model.nose.mixtures
-        mean = np.r_[self.model.scorer.line[0], mixtures.mean[mixtures.is_word]]
-        return np.asarray(mean + (self.own_values - mean) * np.where(self.is_rated, 1, _BELIEVED))
-
-    def second_opinions(self, blends: Blends, columns: Indices) -> Array:
-        """Some columns of `own_values` as two simpler models would have them, a row of both for each blend.
-
-        Both only average the parts, with nothing learnt from mixtures, and trust the notes of rated molecules more
-        than predicted ones. The first believes the potencies. The second doubts them, and goes mostly by amounts.
-        """
-        parts, steepness = self.parts, self.model.nose.mixtures.constants[0]
-        by_potency = steepness * strengths_of(parts.volatility, parts.potency, blends)
-        by_amount = np.log(np.maximum(blends.shares * ~parts.volatility.is_solvent[blends.places], 1e-300))
-        opinions = []
-        for logs in (by_potency, _DOUBT * by_amount + (1 - _DOUBT) * by_potency):
-            raw = np.exp(logs - logs.max(axis=1, keepdims=True))
-            weights = blends.matrix(raw / raw.sum(axis=1, keepdims=True), len(parts.molecules))
-            opinions.append(weights @ self._cautious_values[:, columns])
-        return np.hstack(opinions)
 
     def predict(self, blends: Blends) -> Impressions:
         mixtures, scorer = self.model.nose.mixtures, self.model.scorer

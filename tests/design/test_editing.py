@@ -4,9 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aromatwin.common.errors import UserError
+from aromatwin.design.editing.choice import known_for_a_note, largest_dose, worth_trying
+from aromatwin.design.editing.opinions import Opinions
 from aromatwin.design.editing.search import edit
 from aromatwin.design.formula_tables import typed_formula
 from aromatwin.design.materials import Materials
+from aromatwin.design.smell.headspace import blends_of
 from aromatwin.design.targets import Limits, Supply, parse_targets
 from support.odorants import FAMILY, RATED, UNLISTED
 
@@ -150,6 +153,32 @@ def test_only_what_is_known_for_the_note_is_added(edited):
     added = [one.molecule for one in found.formula.materials if one not in found.base.materials]
     assert added
     assert all(one.smiles.endswith("C=O") or one.smiles.startswith("O=C") for one in added)
+
+
+def test_a_note_that_the_panel_smelt_needs_less_support_from_the_experts():
+    named = np.array([[1.0], [0.3], [0.3], [0.01]])
+    smelt = np.array([[0.0], [3.3], [0.5], [3.0]])
+    assert known_for_a_note(named, smelt).tolist() == [True, True, False, False]
+
+
+def test_of_the_carvones_only_the_minty_one_is_offered(model, find):
+    carvones = [find(name).molecule for name in ("d-carvone", "l-carvone", "carvone")]
+    assert worth_trying(model.formulas, carvones, {}, has_base=True) == [carvones[1]]
+
+
+def test_less_of_a_solid_is_added_than_of_a_liquid(find):
+    assert (largest_dose(find("vanillin")), largest_dose(find("citral"))) == (0.1, 0.15)
+
+
+def test_a_potent_trace_counts_for_one_second_opinion_and_hardly_for_another(model, library):
+    formula = typed_formula("isoamyl acetate=9.9, sulfide 3=0.1, PG=90", Materials(library, print))
+    molecules, blends = blends_of([formula])
+    garlic = np.array([list(model.scale.descriptors).index("garlic")])
+    opinions = Opinions.of(model.formulas.palette(molecules), garlic)
+    by_activity, by_amount, _ = opinions.on(blends).ravel()
+    notes = {one.name: note for one, (note,) in zip(molecules, opinions.notes, strict=True)}
+    assert by_amount == pytest.approx(0.99 * notes["isoamyl acetate"] + 0.01 * notes["sulfide 3"])
+    assert by_activity > 2 * by_amount
 
 
 def test_a_high_impact_material_has_a_ceiling_that_the_user_may_lift(edited, find):
