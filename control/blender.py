@@ -75,6 +75,7 @@ class Blender:
         pump_bias: The most by which a pump is thought to be off, as a share of its doses.
         stroke_error_ml: The standard deviation of one dose.
         held: Liquids, by position, that `signal` keeps at a given share instead of inferring it.
+        weighed: Whether a balance checks each dose, so that `signal` need not suspect bubbles or blocked tubes.
     """
 
     def __init__(
@@ -89,6 +90,7 @@ class Blender:
         pump_bias: float = 0.01,
         stroke_error_ml: float = 0.003,
         held: Mapping[int, float] | None = None,
+        weighed: bool = False,
     ) -> None:
         start_ml = checks.amounts("pot_ml", pot_ml)
         if (liquids := len(start_ml)) < 2:
@@ -115,6 +117,7 @@ class Blender:
             checks.amount("stroke_error_ml", stroke_error_ml),
             checks.held_shares(held or {}, liquids),
             isinstance(limits, MoveLimits),
+            bool(weighed),
         )
         self._state = _State(evidence, PotBelief.mixed(start_ml))
         if target is not None:

@@ -70,6 +70,8 @@ class Evidence:
     """Liquids, by position, whose share is given."""
     on_lattice: bool = True
     """Whether moves are coarse and short, so that going far takes many."""
+    weighed: bool = False
+    """Whether a balance checks each stroke, so that none can have failed unseen."""
     first_blend: int = 0
     """The blends before this one were read for earlier targets."""
 

@@ -117,6 +117,7 @@ class RunState:
             pump_bias=plan.pump_bias,
             stroke_error_ml=plan.stroke_error_ml,
             held=plan.held,
+            weighed=bool(plan.balance),
         )
         self._at_s = self._lost_standing = 0.0
         self._empty_pot(0.0)

@@ -18,6 +18,7 @@ from aromatwin.control.strategies.signal.noise import (
     earlier_runs,
     fit_noise,
 )
+from aromatwin.control.strategies.signal.pot_errors import pot_errors
 from aromatwin.control.strategies.signal.recipe import Posterior, infer_recipe
 from aromatwin.control.strategies.signal.response import Response, fit_response
 from aromatwin.control.strategies.signal.table import Table, tabulate
@@ -92,7 +93,7 @@ def _fit_table(evidence: Evidence, table: Table) -> Fit:
     table = magnified_table(table, frame.scales)
     noise = fit_noise(table)
     components = find_components(table, noise)
-    response = fit_response(table, components, evidence.pump_bias)
+    response = fit_response(table, components, pot_errors(table, evidence))
     posterior = infer_recipe(
         response, frame.ageing, partial(second_opinion, table, noise, components, frame.scales)
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aromatwin.common.arrays import Array
+from aromatwin.control.evidence import Evidence
 from aromatwin.control.strategies.signal.table import Table
 from aromatwin.control.strategies.signal.variances import chances_of
 
@@ -62,7 +63,7 @@ class PotErrors:
         return blends / totals, self.shifts * rates / np.maximum(totals, 0.5)[:, :, None]
 
 
-def pot_errors(table: Table, pump_bias: float) -> PotErrors:
+def pot_errors(table: Table, evidence: Evidence) -> PotErrors:
     count, pots, alone = table.blends, np.flatnonzero(table.in_pot), np.eye(table.liquids)
     retained = table.retained[:count, pots]
     kept = table.retained[pots[1:], pots[:-1], None]
@@ -82,6 +83,7 @@ def pot_errors(table: Table, pump_bias: float) -> PotErrors:
     by_stroke = per_ml * (retained[:, doses, None] * alone[liquids] + trailing[:, doses]).mT
     by_bias = per_ml * table.by_bias_ml[:count]
     shifts = np.concatenate([table.evaporated[:count, :, None], by_bias, by_stroke], axis=2)
+    pump_bias = evidence.pump_bias
     bias_var = np.full(table.liquids, max(pump_bias - BIAS_MARGIN, pump_bias / 2, 1e-5) ** 2 / 3)
     usual_var = np.concatenate([[LOSS_SD**2], bias_var, fresh_var[doses, liquids]])
     faulty_sd, odds = np.zeros((2, len(FAULTY_BIASES), len(usual_var)))
@@ -90,7 +92,7 @@ def pot_errors(table: Table, pump_bias: float) -> PotErrors:
         faulty_sd[:, pumps], odds[:, pumps] = np.array(FAULTY_BIASES).T[:, :, None]
     dosed_ml = fresh_ml[doses, liquids].clip(0)
     faulty_sd[0, strokes] = np.minimum(0.7 * dosed_ml, BUBBLE_ML)
-    odds[0, strokes] = BUBBLE_ODDS * dosed_ml / (dosed_ml.sum() or 1.0)
+    odds[0, strokes] = 0.0 if evidence.weighed else BUBBLE_ODDS * dosed_ml / (dosed_ml.sum() or 1.0)
     return PotErrors(shifts, usual_var, faulty_sd, odds)
 
 

@@ -13,7 +13,7 @@ from aromatwin.common.arrays import Array
 from aromatwin.control.strategies.signal import kernels
 from aromatwin.control.strategies.signal.components import Components
 from aromatwin.control.strategies.signal.noise import ageing, disturbance_kernels, earlier_runs
-from aromatwin.control.strategies.signal.pot_errors import PotErrors, believe, pot_errors
+from aromatwin.control.strategies.signal.pot_errors import PotErrors, believe
 from aromatwin.control.strategies.signal.table import Table
 from aromatwin.control.strategies.signal.traces import magnified
 from aromatwin.control.strategies.signal.variances import mackay_factor
@@ -126,7 +126,7 @@ class Response:
         return _by_addition(slopes, asked, self.factors / (blends @ self.factors)[:, None])
 
 
-def fit_response(table: Table, components: Components, pump_bias: float) -> Response:
+def fit_response(table: Table, components: Components, errors: PotErrors) -> Response:
     """Gauss-Newton steps on the response factors and the pot's errors, in turn with steps on the kernels' sizes."""
     count, liquids, rows = table.blends, table.liquids, len(table.values)
     contrasts = np.eye(rows)
@@ -145,7 +145,6 @@ def fit_response(table: Table, components: Components, pump_bias: float) -> Resp
     basis = np.zeros((len(GUESSES) + 1, rows, rows))
     basis[-len(others) :] = others
     changed = np.array([earlier_runs(table), table.conditions @ table.conditions.T])[:, :count, :count]
-    errors = pot_errors(table, pump_bias)
     hidden = np.zeros(liquids + len(errors.usual_var))
     common, own = GUESSES, np.ones((len(scores), len(GUESSES)))
     units = np.tile(components.residual_var[:, None], len(GUESSES))

@@ -22,6 +22,8 @@ RENEWED = 0.4
 """The turnover between two readings at the recipe that shows it to hold when it is dosed afresh."""
 PRECISE = 0.003
 """A pot this close to the recipe in each direction leaves the model nothing to get wrong."""
+STEADY = 0.006
+"""In each direction."""
 TRACE_SD = 0.045
 """As a share of the trace."""
 SLIGHT, CLEAR, GROSS = 1.25, 2.0, 2.5
@@ -204,11 +206,13 @@ def _confirmed(fit: Fit) -> bool:
         return False
     if (muddled(fit) or vague_trace(fit)) and agreement.arrived.sum() <= 2 * PATIENCE:
         return False
-    if agreement.agrees.sum() > PATIENCE:
+    # The pot is where the recipe was last thought to be, so the gap between them shows a recipe still on the move.
+    steady = agreement.off[-1] <= STEADY or fit.frame.evidence.on_lattice
+    if agreement.agrees.sum() > PATIENCE * (1 if steady else 2):
         return True
     renewed = (table.turnover[last] - table.turnover[:last] >= RENEWED) | ~table.pumped[last].any()
     spread = np.sqrt(fit.posterior.covariance.trace() / (table.liquids - 1))
-    precise = agreement.off[-1] <= max(PRECISE, spread) or agreement.agrees.sum() >= PATIENCE
+    precise = agreement.off[-1] <= max(PRECISE, spread) or (steady and agreement.agrees.sum() >= PATIENCE)
     return bool(
         precise
         and (agreement.agrees[:-1] & (agreement.off[:-1] <= 2.5 * max(PRECISE, spread)) & renewed).any()
