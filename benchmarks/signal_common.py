@@ -27,10 +27,11 @@ def names_of(count):
     return [f"liquid{number}" for number in range(count)]
 
 
-def scenario_for(recipe, seed, changes=None, *, liquids=LIQUIDS, known=False, foreign=0.0):
+def scenario_for(recipe, seed, changes=None, *, liquids=LIQUIDS, known=False, foreign=0.0, after=None):
     """Every default, with 4 mL in the first pot, three fifths of it the last liquid, and the twin's bent isotherm.
 
     `known` adds a blend rich in each other liquid. `foreign` is the target's share of a liquid with no pump.
+    `after` is the recipe of a target that the same run matches first.
     """
     names = names_of(count := len(recipe))
     target = dict(zip(names, (np.asarray(recipe) * (1 - foreign)).tolist(), strict=True))
@@ -44,6 +45,9 @@ def scenario_for(recipe, seed, changes=None, *, liquids=LIQUIDS, known=False, fo
         "search": {"known_blends": corners if known else []},
         "twin": {"nonlinearity": 1},
     }
+    if after is not None:
+        first = {"name": "first", "blend": dict(zip(names, after.tolist(), strict=True))}
+        document["targets"] = [first, {"name": "second"} | document.pop("target")]
     return parse_scenario(changed(document, changes or {}), "benchmark")
 
 
@@ -76,7 +80,8 @@ class Score:
 
 
 def score_of(run, truth):
-    result, count = run.result, len(truth)
+    """Of the last target, if the run has several."""
+    result, count = run.result | (run.result.get("targets") or [{}])[-1], len(truth)
     recipe = list((result["recipe"] or dict.fromkeys(range(count), 1 / count)).values())
     intervals = list(result["intervals"].values()) if result["intervals"] else [(0, 1)] * count
     return Score(

@@ -113,6 +113,15 @@ def second(liquids, seeds):
     print(f"  a second target: {outcomes(scores)};", summary(scores), flush=True)
 
 
+def queued(liquids, seeds):
+    """Another target in the same run, with no selector: from the first verdict to the second."""
+    scores = []
+    for seed in seeds:
+        recipe, first = random_recipe(liquids, seed), random_recipe(liquids, seed + 10**6)
+        scores.append(score_of(simulate(scenario_for(recipe, seed, after=first)), recipe))
+    print(f"  the second target of a queue: {outcomes(scores)};", summary(scores), flush=True)
+
+
 def foreign(liquids, seeds):
     runs = (
         (simulate(scenario_for(recipe := random_recipe(liquids, seed), seed, foreign=0.2)), recipe)
@@ -130,7 +139,7 @@ def summary(scores):
 
 
 def main():
-    sections = {section.__name__: section for section in (cold, baselines, second, foreign)}
+    sections = {section.__name__: section for section in (cold, baselines, second, queued, foreign)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
     parser.add_argument("--targets", type=int, default=100)
