@@ -17,10 +17,14 @@ FAULTY_BIASES = ((0.07, 1.0), (0.15, 0.05))
 """Standard deviations that a pump's bias may have instead, each with its odds, where a known blend can show it."""
 DISTRUSTED_BIAS = 0.1
 """The standard deviation of every pump's bias while the kernels are sized."""
+TRUSTED = 0.6
+ROUGH = 0.6
+"""A bias is judged from blends far apart, where a bend can hide or mimic it. So the evidence for one counts by
+the first share, and its size may be out by the second."""
 BUBBLE_ML = 0.25
 BUBBLE_ODDS = 0.25
 """Of one in the whole run."""
-SUSPECTED = 0.3
+SUSPECTED = 0.15
 UNLIKELY = 0.05
 """Bubbles count once they have the first chance together, and then each that has the second."""
 MOST_STROKES = 160
@@ -120,7 +124,9 @@ def believe(errors: PotErrors, information: Array, pull: Array, others: Array, *
     # The score and the information of each error's size, with all the usual errors allowed for.
     score, known = (prior * mean)[own], np.maximum(prior - prior**2 * covariance.diagonal(), 0.0)[own]
     shrunk = errors.faulty_sd**2 / (1 + errors.faulty_sd**2 * known)
-    log_odds = (score**2 * shrunk - np.log1p(errors.faulty_sd**2 * known)) / 2 + np.log(errors.odds + 1e-300)
+    log_odds = (score**2 * shrunk - np.log1p(errors.faulty_sd**2 * known)) / 2
+    log_odds[:, errors.pumps] *= TRUSTED
+    log_odds += np.log(errors.odds + 1e-300)
     # A bubble takes away, and never adds.
     log_odds[:, errors.strokes] -= 10 * (score[errors.strokes] > 0)
     log_odds = np.where(errors.odds > 0, log_odds, -np.inf)
@@ -130,6 +136,8 @@ def believe(errors: PotErrors, information: Array, pull: Array, others: Array, *
     strokes *= (strokes.sum() > SUSPECTED) * (strokes > UNLIKELY)
     fault_var = (chances * ((score * shrunk) ** 2 + shrunk)).sum(axis=0)
     per_fault = (covariance * prior)[:, own]
-    shift = per_fault @ (chances * score * shrunk).sum(axis=0)
-    spread = per_fault * fault_var @ per_fault.T - np.outer(shift, shift)
+    sizes, doubt_var = (chances * score * shrunk).sum(axis=0), fault_var.copy()
+    doubt_var[errors.pumps] += (ROUGH * sizes[errors.pumps]) ** 2
+    shift = per_fault @ sizes
+    spread = per_fault * doubt_var @ per_fault.T - np.outer(shift, shift)
     return Belief(mean + shift, covariance + spread, fault_var)
