@@ -19,7 +19,8 @@ from aromatwin.design.spectra import Array, unit_length
 MOST_ADDED, _MOST_SOLID = 0.15, 0.1
 """Of one new material, neat. More would be a new base, and more of a solid would hardly dissolve."""
 _MOST_UNFAMILIAR, _MOST_UNFAMILIAR_POTENT = 0.03, 0.001
-"""Of one that is no everyday material, and of such a one with sulfur or nitrogen, whose potency may be far off."""
+"""Of one that is no everyday material, and of such a one with sulfur, nitrogen or a low threshold."""
+_LOW_THRESHOLD_PPM = 3e-4
 _FAMILIAR = 4
 """How many of the public lists and panels must hold a material that is no everyday one."""
 _KNOWN_FOR, _KNOWN_IF_SMELT = 0.35, 0.125
@@ -96,12 +97,12 @@ def largest_dose(material: Material) -> float:
     return (_MOST_SOLID if known and known.is_solid else MOST_ADDED) / material.dilution
 
 
-def ceiling(material: Material) -> float:
+def ceiling(material: Material, threshold_ppm: float) -> float:
     """The greatest share of a formula, solvents aside, that its bottle should reach. It is 1 for most."""
     known, molecule = facts.everyday(material.molecule.identity), material.molecule
     if known or material.composition:
         return (known.most if known else 1) / material.dilution
-    is_potent = not set(molecule.smiles).isdisjoint("SsNn")
+    is_potent = threshold_ppm < _LOW_THRESHOLD_PPM or not set(molecule.smiles).isdisjoint("SsNn")
     return (_MOST_UNFAMILIAR_POTENT if is_potent else _MOST_UNFAMILIAR) / material.dilution
 
 

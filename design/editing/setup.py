@@ -15,7 +15,7 @@ from aromatwin.design.formulas import USUAL_SOLVENT, Formula, Material, formula_
 from aromatwin.design.library import Library, Molecule
 from aromatwin.design.models import Scale
 from aromatwin.design.smell.headspace import blends_of
-from aromatwin.design.smell.impressions import TOP_RATING, FormulaModel
+from aromatwin.design.smell.impressions import TOP_RATING, FormulaModel, Palette
 from aromatwin.design.smell.mixtures import OVERALL
 from aromatwin.design.smell.words import profile_word
 from aromatwin.design.spectra import Array
@@ -74,9 +74,11 @@ def set_up(
     dilutions = np.array([one.dilution for one in materials])
     kept_at = {molecule: place_of[one.identity] for molecule, one in kept.items()}
     floors, caps, prices = _bounds(materials, base_shares, kept_at, limits)
+    molecules, contents = blends_of([formula_of([(one, 1)]) for one in materials])
+    palette = model.palette(molecules)
     # The user's own maximum or floor comes before our rule of thumb.
     is_kept = np.isin(np.arange(len(materials)), list(kept_at.values()))
-    ceilings = np.where(is_kept | (caps < 1), np.inf, [choice.ceiling(one) for one in materials])
+    ceilings = np.where(is_kept | (caps < 1), np.inf, _ceilings(materials, palette))
     if not base and limits.max_ingredients is None:
         caps = np.minimum(caps, np.maximum(_CEILING_ALONE * ceilings, floors))
 
@@ -86,8 +88,6 @@ def set_up(
     )
     is_offered = np.isin(np.arange(len(materials)), [place_of[one.identity] for one in offered]) & ~is_solvent
     is_offered[place_of[solvent.identity]] = not base
-    molecules, contents = blends_of([formula_of([(one, 1)]) for one in materials])
-    palette = model.palette(molecules)
     words, within = palette.parts.features.words, contents.matrix(contents.shares, len(molecules))
     is_odorant = ~palette.parts.volatility.is_solvent
     is_own = is_odorant & (within.T @ (base_shares + is_kept) > 0)
@@ -184,12 +184,20 @@ def _bounds(
     return np.minimum(floors, caps), caps, prices
 
 
+def _ceilings(materials: Sequence[Material], palette: Palette) -> list[float]:
+    nose, parts = palette.model.nose, palette.parts
+    thresholds = nose.potency.threshold_ppm(parts.features, nose.catalogue).tolist()
+    by_key = {one.key: ppm for one, ppm in zip(parts.molecules, thresholds, strict=True)}
+    return [choice.ceiling(one, by_key.get(one.molecule.key, np.inf)) for one in materials]
+
+
 def _reach(usual: Array, may_rise: Mask, largest_doses: Array, ceilings: Array, lowers: bool) -> Array:
     """Each material's least and greatest share, solvents aside, from its `usual` share of the base."""
     # A main ingredient only makes room for others.
     room = np.minimum((1 - MOST_MOVED) * usual, usual - _MOST_TAKEN)
     least = np.maximum(usual / _MOST_LOWERED[lowers], room)
-    most = np.where(usual > 0, _MOST_RAISED * usual * may_rise, largest_doses)
+    raised = np.minimum(_MOST_RAISED * usual, usual + largest_doses)
+    most = np.where(usual > 0, raised * may_rise, largest_doses)
     # Whatever the ceiling, a share grows when others are lowered.
     return np.column_stack([least, np.maximum(np.minimum(most, ceilings), usual / (1 - MOST_MOVED))])
 

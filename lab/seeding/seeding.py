@@ -57,7 +57,8 @@ def _with_blanks(document: Document, pot: dict[str, Any]) -> Document:
     names, limits = list(document["liquids"]), [pot.get("min_ml", 2), pot.get("max_ml", 8)]
     volume_ml = sorted([POT_ML, *limits])[1] if all(isinstance(ml, int | float) for ml in limits) else POT_ML
     start = {"start_ml": dict.fromkeys(names, volume_ml / len(names))}
-    return document | {"pot": start | pot, "target": {"blend": {names[0]: 1}}}
+    without_queue = {key: section for key, section in document.items() if key != "targets"}
+    return without_queue | {"pot": start | pot, "target": {"blend": {names[0]: 1}}}
 
 
 def seed_scenario(target: Sample, rig: Scenario | None, library: Library) -> Seeded:

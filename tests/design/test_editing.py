@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aromatwin.common.errors import UserError
-from aromatwin.design.editing.choice import known_for_a_note, largest_dose, worth_trying
+from aromatwin.design.editing.choice import ceiling, known_for_a_note, largest_dose, worth_trying
 from aromatwin.design.editing.opinions import Opinions
 from aromatwin.design.editing.search import edit
 from aromatwin.design.formula_tables import typed_formula
@@ -168,6 +168,15 @@ def test_of_the_carvones_only_the_minty_one_is_offered(model, find):
 
 def test_less_of_a_solid_is_added_than_of_a_liquid(find):
     assert (largest_dose(find("vanillin")), largest_dose(find("citral"))) == (0.1, 0.15)
+
+
+def test_a_solid_of_the_base_gains_no_more_than_a_new_one_would_take(edited, find):
+    found = edited("green=5", Limits(shelf=[Supply(find("geraniol"))]), "isoamyl acetate=95, vanillin=5")
+    assert shares(found)["vanillin"] == pytest.approx(0.15, rel=0.02)
+
+
+def test_an_unfamiliar_material_with_a_low_threshold_has_a_low_ceiling(find):
+    assert [ceiling(find("aldehyde 14"), ppm) for ppm in (1e-4, 0.01)] == [0.001, 0.03]
 
 
 def test_a_potent_trace_counts_for_one_second_opinion_and_hardly_for_another(model, library):

@@ -111,6 +111,12 @@ def test_the_main_part_of_a_base_is_no_solvent(seed):
     assert seed("hexanal=1, ethyl butyrate=1").json["target"] == {"hexanal": 0.5, "butyrate": 0.5}
 
 
+def test_the_new_target_replaces_a_rig_s_queue(seed):
+    queue = '[[targets]]\nname = "first"\nblend = { green = 1 }\n'
+    assert seed("ethyl butyrate", rig=RIG + queue).json["target"] == {"butyrate": 1}
+    assert load_scenario("new.toml").targets is None
+
+
 def test_a_real_rig_keeps_its_devices(seed):
     by_hand = "".join(
         f'{key} = {{ driver = "manual" }}\n' for key in ("drain", "carrier", "purge", "stirrer")
