@@ -24,7 +24,7 @@ the first share, and its size may be out by the second."""
 BUBBLE_ML = 0.25
 BUBBLE_ODDS = 0.25
 """Of one in the whole run."""
-SUSPECTED = 0.15
+SUSPECTED = 0.3
 UNLIKELY = 0.05
 """Bubbles count once they have the first chance together, and then each that has the second."""
 MOST_STROKES = 160

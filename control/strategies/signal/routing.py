@@ -10,7 +10,7 @@ from aromatwin.control.moves import FreeLimits, Move
 from aromatwin.control.strategies.signal.aim import Aim
 from aromatwin.control.strategies.signal.frame import Frame
 
-KEPT = np.array([0.97, 0.92, 0.85, 0.77, 0.68, 0.57, 0.46, 0.36, 0.27, 0.2, 0.14, 0.09, 0.055, 0.03])
+KEPT = np.array([0.97, 0.92, 0.85, 0.76, 0.665, 0.57, 0.46, 0.36, 0.27, 0.2, 0.14, 0.09, 0.055, 0.03])
 """The shares of the old pot that a move may keep."""
 CLOSE_ENOUGH = 0.003
 POTFUL_COST = 0.03
