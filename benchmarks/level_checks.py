@@ -77,7 +77,7 @@ def visits(seeds):
 def faults(seeds):
     """On `overnight`, from a random reading of the first four targets on."""
     print(
-        "| Fault | Ended in a fault | Fullest pot, mL | Cycles until the end, median | Wrong recipes left |"
+        "| Fault | Ended in a fault | Fullest pot, mL | Cycles until the stop, median | Unique matches over 0.05 off |"
     )
     for name, fault in FAULTS.items():
         rows = []

@@ -67,7 +67,9 @@ def _of_volumes(fit: Fit, sound: Story, midway: bool) -> Iterator[Story]:
     since_ml = np.cumsum([np.zeros(len(frame.held)) + dosed_ml(pot.trail) for pot in pots[::-1]], axis=0)[
         ::-1
     ]
-    telling = (since_ml[:, frame.free] > MORE_THAN_A_BUBBLE_ML) & (frame.scales == 1) & (not frame.evidence.weighed)
+    telling = (
+        (since_ml[:, frame.free] > MORE_THAN_A_BUBBLE_ML) & (frame.scales == 1) & (not frame.evidence.weighed)
+    )
     faults = [(pump, 0.0, onset) for onset in onsets for pump in np.flatnonzero(telling[onset]).tolist()]
     if len(table.known_blends):
         faults += [(pump, ratio, 0) for pump in range(table.liquids) for ratio in RATIOS.tolist()]
