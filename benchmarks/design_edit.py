@@ -1,6 +1,6 @@
 """Ten edits of each of several bases, judged by models that take no part in the search.
 
-    python benchmarks/design_edit.py [fresh | first | second | third] [--show]
+    python benchmarks/design_edit.py [fresh | first | second | third | fourth] [--show]
 
 Run `aromatwin data fetch` and `aromatwin design train` first. The bases are our own sketches. The judges are extra
 trees on fingerprints, trained on the panels' ratings of single molecules, whose predictions are averaged over a
@@ -77,7 +77,7 @@ THIRD_BASES = {
 }
 THIRD_WISHES = ["warm=1.3x", "burnt=1.5x", "fruit+=3", "flower+=3", "acid=0.8x"]
 THIRD_WISHES += ["herbal+=0.3", "cooling+=0.3", "brownspice+=0.3", "berry+=0.2", "coconut+=0.2"]
-FRESH_BASES = {
+FOURTH_BASES = {
     "strawberry": "ethyl butyrate=22, ethyl 2-methylbutyrate=8, ethyl hexanoate=6, furaneol=12, cis-3-hexenol=6, "
     "gamma-decalactone=5, methyl cinnamate=4, 2-methylbutyric acid=4, PG=33",
     "grapefruit": "d-limonene=82, nootkatone=3, decanal=1, octanal=1, linalool=3, ethyl butyrate=2, citral=1, "
@@ -95,10 +95,29 @@ FRESH_BASES = {
     "ethanol=40",
     "toffee": "vanillin=4, maltol=2, acetoin=2, delta-dodecalactone=2, butyric acid=0.4, cyclotene=1, triacetin=88",
 }
+FRESH_BASES = {
+    "blueberry": "ethyl isovalerate=14, ethyl 2-methylbutyrate=10, ethyl acetate=22, linalool=12, cis-3-hexenol=6, "
+    "trans-2-hexenal=3, eucalyptol=0.5, vanillin=2, PG=30",
+    "mandarin": "d-limonene=72, gamma-terpinene=18, alpha-pinene=2, beta-pinene=2, linalool=1, decanal=0.4, "
+    "octanal=0.3, thymol=0.1",
+    "plum": "benzaldehyde=6, gamma-decalactone=8, ethyl butyrate=14, hexyl acetate=16, linalool=6, methyl cinnamate=3, "
+    "beta-damascenone=0.05, ethanol=46",
+    "passion fruit": "ethyl hexanoate=28, hexyl butyrate=24, ethyl butyrate=20, cis-3-hexenyl acetate=6, linalool=5, "
+    "benzyl acetate=4, beta-ionone=0.4",
+    "maple": "cyclotene=6, vanillin=3, ethyl maltol=1, sotolon=0.02, furfural=0.5, guaiacol=0.02, PG=89",
+    "yoghurt": "acetaldehyde=2, acetoin=6, acetic acid=5, butyric acid=2, delta-decalactone=3, 2-heptanone=0.5, "
+    "triacetin=81",
+    "jasmine": "benzyl acetate=55, linalool=15, benzyl alcohol=12, linalyl acetate=8, methyl anthranilate=3, eugenol=1",
+    "root beer": "methyl salicylate=45, anethole=18, vanillin=10, eugenol=3, cinnamaldehyde=2, d-limonene=6, ethanol=16",
+    "tomato": "hexanal=12, cis-3-hexenol=14, trans-2-hexenal=6, isoamyl alcohol=8, dimethyl sulfide=2, methional=0.1, "
+    "beta-ionone=0.1, PG=58",
+    "whisky": "isoamyl alcohol=20, ethyl acetate=14, ethyl octanoate=4, ethyl decanoate=4, phenethyl alcohol=3, "
+    "whiskey lactone=1, vanillin=1, guaiacol=0.1, ethanol=53",
+}
 
 
 def edits_of(name):
-    """The search was developed on the first three sets. The fresh bases draw their wishes from all of those."""
+    """The search was developed on all but the fresh set. The last two draw their wishes from the first three."""
     sets = {
         "first": (BASES, WISHES),
         "second": (SECOND_BASES, SECOND_WISHES),
@@ -106,10 +125,11 @@ def edits_of(name):
     }
     if name in sets:
         return [(*base, wish) for base in sets[name][0].items() for wish in sets[name][1]]
-    wishes, random = np.array([one for _, one in sets.values()]), np.random.default_rng(2027)
+    bases, seed = {"fourth": (FOURTH_BASES, 2027), "fresh": (FRESH_BASES, 2028)}[name]
+    wishes, random = np.array([one for _, one in sets.values()]), np.random.default_rng(seed)
     return [
         (*base, str(wish))
-        for base in FRESH_BASES.items()
+        for base in bases.items()
         for kind in (wishes[:, :5], wishes[:, 5:])
         for wish in random.choice(kind.ravel(), 5, replace=False)
     ]

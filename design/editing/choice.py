@@ -37,7 +37,8 @@ _MEANT = {
     "sweet": "vanilla Vanilla caramellic Caramel Gourmand honey",
     "bakery": "bread caramellic Caramel vanilla Vanilla",
     "warm": "Warm spicy cinnamon vanilla Vanilla",
-    "burnt": "burnt smoky Smoky roasted",
+    "burnt": "burnt roasted coffee",
+    "cooling": "mint Minty",
 }
 """The experts' words for notes that no one word of theirs covers."""
 _OWN_WORD = 0.3
