@@ -14,6 +14,10 @@ from aromatwin.control.strategies.signal.verdict import Judgement
 
 SWAP = 0.1
 """Two liquids are confusable if swapping this share of the pot between them would go unseen."""
+OVERRUN = 0.5
+MOST_MARGIN = 0.2
+"""Rivals are as uncertain as the recipe. And blends that read alike lie on a narrow ridge, which a check easily misses,
+so it may run on past the rivals by the first share of their range. Both together come to at most the second."""
 
 
 def summarise(fit: Fit, judgement: Judgement) -> Estimate:
@@ -40,8 +44,7 @@ def summarise(fit: Fit, judgement: Judgement) -> Estimate:
             0, 1
         )
     if len(rivals):
-        # A rival was found on a coarse path, and is as uncertain as the recipe.
-        margin = np.minimum(np.ptp(intervals, axis=1) / 2 + np.ptp(spanned, axis=0) / 5, 0.1)
+        margin = np.minimum(np.ptp(intervals, axis=1) / 2 + OVERRUN * np.ptp(spanned, axis=0), MOST_MARGIN)
         spanned = np.vstack([spanned, spanned.min(axis=0) - margin, spanned.max(axis=0) + margin]).clip(0, 1)
     low, high = (
         np.minimum(intervals[:, 0], spanned.min(axis=0)),
