@@ -19,12 +19,14 @@ from aromatwin.control.strategies.signal.variances import mackay_factor
 
 FEWEST = 1.5
 """This opinion has no weight with so few readings for each liquid, and half of it with twice as many."""
-GUESSES = np.array([2.0, 0.15, 0.05, 1e-4, 1e-2, 1e-6, 1e-6, 1e-5])
+GUESSES = np.array([2.0, 0.15, 0.05, 1e-4, 1e-2, 2e-6, 1e-3, 1e-5])
 """Variances of a share: from the readings; and of what they get wrong, by quadratic and cubic bends, kinks, logged
 conditions, drift, another day, and scatter."""
 GUESS_SD = 2.5
 ROUNDS = 12
 RECIPE_ROUNDS = 4
+GAIN = 10.0
+"""Drift and another day change the gains, so their error has a slope across the blends of this variance, per unit."""
 FREE = 10.0
 """A variance that leaves a constant to the readings."""
 PRIOR_READINGS = 3.0
@@ -74,7 +76,14 @@ def _regressed(
         ]
         # An error that could follow a plane would explain the blends by themselves.
         off_plane = np.eye(count + 1) - np.pad(both @ to_plane, ((0, 0), (0, 1)))
-        return np.concatenate([[products], off_plane @ np.array(errors) @ off_plane.T, of_sensor])
+        return np.concatenate(
+            [
+                [products],
+                off_plane @ np.array(errors) @ off_plane.T,
+                of_sensor[:2] * (1 + GAIN * straight),
+                of_sensor[2:],
+            ]
+        )
 
     sizes, known, offsets = GUESSES, basis(guess)[:, :-1, :-1], blends - centre
     for _ in range(ROUNDS):

@@ -216,6 +216,19 @@ def test_a_logged_condition_is_allowed_for_beyond_the_range_that_was_read():
     assert outside(best, TARGET) <= 0
 
 
+def test_samples_mixed_by_hand_hold_the_recipe_while_the_gains_drift():
+    held = []
+    for seed in range(24):
+        rng, sensor = np.random.default_rng(seed), Sensor("cross", 3, seed, 8, 1, 0.003, gain_drift=0.02)
+        blender = Blender(first_pot_ml(3), free_limits(3))
+        for number, blend in enumerate(rng.dirichlet(np.ones(3), 20)):
+            blender.observe(blend, sensor.read(blend, 600 * number), 600 * number)
+        blender.observe_target(sensor.read(TARGET, 12_600), 12_600)
+        low, high = blender.best().intervals.T
+        held.append((low <= TARGET) & (high >= TARGET))
+    assert np.mean(held) >= 0.85
+
+
 def test_a_liquid_that_is_absent_has_an_interval_from_zero():
     best = FaultyRun(Sensor("langmuir", 3, 0), [0.6, 0.4, 0.0]).run()
     assert (best.outcome, best.intervals[2, 0]) == ("matched", 0)

@@ -295,3 +295,17 @@ def test_a_nearly_dry_target_is_found_although_wet_blends_split_and_mislead_the_
     result = simulate(parse_scenario(document, "wet")).result
     assert result["outcome"] == "matched"
     assert list(result["recipe"].values()) == pytest.approx(recipe, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", [5, 6, 21])
+def test_the_intervals_span_a_tie_line_to_its_end(seed):
+    document = {
+        "seed": seed,
+        "liquids": {"a": "1-octanol", "b": "2-propanol", "c": "methanol", "d": "water"},
+        "pot": {"start_ml": {"a": 0.8, "b": 1.6, "c": 1.2, "d": 0.4}},
+        "target": {"blend": {"a": 0.5, "b": 0.2, "c": 0.25, "d": 0.05}},
+        "twin": {"array_seed": 7},
+    }
+    result = simulate(parse_scenario(document, "split")).result
+    assert (result["outcome"], result["unique"]) == ("matched", False)
+    assert result["intervals"]["a"][1] > 0.47
