@@ -108,7 +108,8 @@ FRESH_BASES = {
     "yoghurt": "acetaldehyde=2, acetoin=6, acetic acid=5, butyric acid=2, delta-decalactone=3, 2-heptanone=0.5, "
     "triacetin=81",
     "jasmine": "benzyl acetate=55, linalool=15, benzyl alcohol=12, linalyl acetate=8, methyl anthranilate=3, eugenol=1",
-    "root beer": "methyl salicylate=45, anethole=18, vanillin=10, eugenol=3, cinnamaldehyde=2, d-limonene=6, ethanol=16",
+    "root beer": "methyl salicylate=45, anethole=18, vanillin=10, eugenol=3, cinnamaldehyde=2, d-limonene=6, "
+    "ethanol=16",
     "tomato": "hexanal=12, cis-3-hexenol=14, trans-2-hexenal=6, isoamyl alcohol=8, dimethyl sulfide=2, methional=0.1, "
     "beta-ionone=0.1, PG=58",
     "whisky": "isoamyl alcohol=20, ethyl acetate=14, ethyl octanoate=4, ethyl decanoate=4, phenethyl alcohol=3, "

@@ -42,11 +42,9 @@ def main():
                 rises += list(rise[:, (rise[0] > LEAST_RISE) & (rise[0] < MOST_RISE)].T)
     seen = np.array(rises)[:, 1:] / np.array(rises)[:, :1]
     print(f"{len(seen)} predicted rises in {pairs // 2} pairs")
-    print(
-        "Seen of the predicted rise: in all; each counted up to 100 %. Then of the rise that the panel found"
-    )
+    print("Seen: in all; each counted up to 100 %")
     for name, shares in zip(["the panel", *judges], seen.T, strict=True):
-        means = shares.mean(), shares.clip(-1, 1).mean(), shares.mean() / seen[:, 0].mean()
+        means = shares.mean(), shares.clip(-1, 1).mean()
         print(f"  {name:12}", *(f"{mean:4.0%}" for mean in means))
 
 
