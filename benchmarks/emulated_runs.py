@@ -1,6 +1,6 @@
 """`ternary` through the real drivers against `emulate` in another process, beside the in-process twin.
 
-Run: python benchmarks/emulated_runs.py [--seeds 10] [--speed 1000]
+Run: python benchmarks/emulated_runs.py [--seeds 20] [--speed 1000]
 """
 
 import argparse
@@ -44,7 +44,7 @@ def show(name, results, twins, pace=""):
     apart = max(math.dist(a.recipe.values(), b.recipe.values()) for a, b in zip(results, twins, strict=True))
     print(
         f"{name:26} matched {sum(result.outcome == 'matched' for result in results)} of {len(results)}, "
-        f"error median {statistics.median(errors):.3f} and worst {max(errors):.3f}, "
+        f"error median {statistics.median(errors):.4f} and worst {max(errors):.4f}, "
         f"at most {apart:.3f} from the twin's recipe{pace}",
         flush=True,
     )
@@ -52,7 +52,7 @@ def show(name, results, twins, pace=""):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--speed", type=float, default=1000)
     arguments = parser.parse_args()
     seeds = range(arguments.seeds)
