@@ -50,7 +50,7 @@ def suspect(fit: Fit, *, unmatched: bool, ambiguous: bool) -> Suspicion:
     enough = (
         len(components.loadings) and len(today) >= table.liquids + 3 and table.used.sum() >= table.liquids + 2
     )
-    amiss = unmatched or ambiguous or bool(fit.response.fault_var[fit.response.errors.strokes].any())
+    amiss = unmatched or ambiguous or fit.response.bubble_chance > 0
     if not enough or table.pumped.any(axis=1).sum() < 2 or not (amiss or len(table.known_blends)):
         return Suspicion()
     stories = list(stories_of(fit, midway=amiss))

@@ -22,9 +22,9 @@ ROUGH = 0.6
 """A bias is judged from blends far apart, where a bend can hide or mimic it. So the evidence for one counts by
 the first share, and its size may be out by the second."""
 BUBBLE_ML = 0.25
-BUBBLE_ODDS = 0.25
+BUBBLE_ODDS = 1.0
 """Of one in the whole run."""
-SUSPECTED = 0.3
+SUSPECTED = 0.4
 UNLIKELY = 0.05
 """Bubbles count once they have the first chance together, and then each that has the second."""
 MOST_STROKES = 160
@@ -108,6 +108,7 @@ class Belief:
     covariance: Array
     fault_var: Array
     """By error: the chance that it is the one fault, times the square of how large it would then be."""
+    bubble_chance: float = 0.0
 
 
 def believe(errors: PotErrors, information: Array, pull: Array, others: Array, *, faults: bool) -> Belief:
@@ -140,4 +141,4 @@ def believe(errors: PotErrors, information: Array, pull: Array, others: Array, *
     doubt_var[errors.pumps] += (ROUGH * sizes[errors.pumps]) ** 2
     shift = per_fault @ sizes
     spread = per_fault * doubt_var @ per_fault.T - np.outer(shift, shift)
-    return Belief(mean + shift, covariance + spread, fault_var)
+    return Belief(mean + shift, covariance + spread, fault_var, float(strokes.sum()))

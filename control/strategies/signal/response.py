@@ -85,6 +85,7 @@ class Response:
     """Of `hidden`."""
     fault_var: Array
     """By error of the pot: see `Belief`."""
+    bubble_chance: float
 
     @property
     def biases(self) -> Array:
@@ -199,7 +200,7 @@ def fit_response(table: Table, components: Components, errors: PotErrors) -> Res
         own[:-1] *= mackay_factor(own[:-1], quadratic / change, trace, 1.0, OWN_SD)
     return Response(
         components, contrasts, scores, blends, factors, sizes, precision, covariance[:, -1], errors, hidden,
-        sensitivity, spread, belief.fault_var,
+        sensitivity, spread, belief.fault_var, belief.bubble_chance,
     )  # fmt: skip
 
 

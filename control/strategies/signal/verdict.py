@@ -24,6 +24,8 @@ PRECISE = 0.003
 """A pot this close to the recipe in each direction leaves the model nothing to get wrong."""
 STEADY = 0.006
 """In each direction."""
+LIKELY = 0.65
+"""A bubble with this chance is worth the liquid to dose it out. A fainter one only widens the intervals."""
 TRACE_SD = 0.045
 """As a share of the trace."""
 SLIGHT, CLEAR, GROSS = 1.25, 2.0, 2.5
@@ -127,7 +129,9 @@ def _judge_mismatch(fit: Fit, rivals: Array, close: Mask, lost: bool) -> Judgeme
     beyond_gain = agreement.excess >= GROSS and table.values.shape[2] > 1
     if not (_reread(fit) or beyond_gain) and table.pumped.any() and not _revisited(fit, first):
         return Judgement("searching", "check", table.compositions[first], rivals, reread_target=True)
-    sure = staying and agreement.excess > (CLEAR if close.sum() < 2 * PATIENCE else SLIGHT)
+    # Among many liquids a probe is close too, and a slight misfit may be no more than the model's error from there.
+    settled = agreement.arrived[-2:].all() or fit.frame.evidence.on_lattice or lost
+    sure = staying and agreement.excess > (SLIGHT if settled and close.sum() >= 2 * PATIENCE else CLEAR)
     # One odd reading must not decide it.
     sure = (
         sure
@@ -184,7 +188,7 @@ def muddled(fit: Fit) -> bool:
     """Whether a stroke that seems to have failed still leaves the pot's composition in question."""
     errors, fault_var = fit.response.errors, fit.response.fault_var
     left = np.linalg.norm(errors.shifts[-1], axis=0) * np.sqrt(fault_var) * (fault_var > 3 * errors.usual_var)
-    return bool(left[errors.strokes].sum() > 2 * PRECISE)
+    return bool(fit.response.bubble_chance > LIKELY and left[errors.strokes].sum() > 2 * PRECISE)
 
 
 def vague_trace(fit: Fit) -> bool:
