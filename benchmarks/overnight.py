@@ -42,6 +42,10 @@ def main():
         model = vapour_model(run.scenario)
         for target, given in zip(result["targets"], run.scenario.targets, strict=True):
             target["splits"] = len(model.phases_ml(given.blend, run.scenario.protocol.bath_c)) > 1
+            true = {liquid: part / sum(given.blend.values()) for liquid, part in given.blend.items()}
+            target["holds"] = [
+                low <= true.get(liquid, 0.0) <= high for liquid, (low, high) in target["intervals"].items()
+            ]
         weighed += [event.weighing for event in run.all(ev.Delivered) if event.weighing]
         pumped_ml = Counter()
         for event in run.all(ev.Delivered):
@@ -63,6 +67,7 @@ def main():
         f"Matched but further off: {len(off)}, of which {sum(each['splits'] for each in off)} split into two phases "
         f"and {sum(not each['unique'] for each in off)} were said not to be unique"
     )
+    print(f"Intervals that hold: {np.mean([each['holds'] for each in targets]):.0%}")
     print(f"Outcomes: {dict(Counter(target['outcome'] for target in targets))}")
     print(
         f"Nights with a visit after set-up: {sum(bool(result['visits']) for result in results)} of {len(results)}"

@@ -1,6 +1,6 @@
 """`signal` on real readings of known blends, beside cross-validated partial least squares.
 
-    python benchmarks/signal_real.py DATA_FOLDER [--draws 10]
+    python benchmarks/signal_real.py DATA_FOLDER [--draws 30]
 
 Near-infrared spectra of 19 blends of ethanol, water and 2-propanol at five temperatures (Wülfert, Kok and Smilde,
 Anal. Chem. 70, 1761, 1998), and SmellNet's metal-oxide readings (Feng et al., arXiv:2506.00239). Each recipe is
@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.nir import nir_trials, signal_estimate
 from support.smellnet import binary_series, held_out
 
-FIRST_SEED = 60_000
+FIRST_SEED = 80_000
 
 
 def pls(trial):
@@ -76,7 +76,7 @@ def smellnet(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
-    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     given = parser.parse_args()
     spectra(given.data, given.draws, given.first_seed)

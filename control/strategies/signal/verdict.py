@@ -217,7 +217,7 @@ def _confirmed(fit: Fit) -> bool:
     renewed = (table.turnover[last] - table.turnover[:last] >= RENEWED) | ~table.pumped[last].any()
     spread = np.sqrt(fit.posterior.covariance.trace() / (table.liquids - 1))
     precise = agreement.off[-1] <= max(PRECISE, spread) or (steady and agreement.agrees.sum() >= PATIENCE)
-    return bool(
-        precise
-        and (agreement.agrees[:-1] & (agreement.off[:-1] <= 2.5 * max(PRECISE, spread)) & renewed).any()
-    )
+    there = agreement.agrees & (agreement.off <= 2.5 * max(PRECISE, spread))
+    # Where a balance has ruled out a bubble, it is enough that the pot was near the recipe before.
+    there |= agreement.arrived & fit.frame.evidence.weighed
+    return bool(precise and (there[:-1] & renewed).any())
