@@ -94,8 +94,13 @@ def suits(model: FormulaModel, words: Array, raised: Sequence[str]) -> Mask:
 
 def largest_dose(material: Material) -> float:
     """The greatest share, solvents aside, at which its bottle is added to a base, whatever the user allows."""
+    return (_MOST_SOLID if solid_share(material) else MOST_ADDED) / material.dilution
+
+
+def solid_share(material: Material) -> float:
+    """Of its bottle, as far as the table of everyday materials knows."""
     known = facts.everyday(material.molecule.identity)
-    return (_MOST_SOLID if known and known.is_solid else MOST_ADDED) / material.dilution
+    return material.dilution if known and known.is_solid else 0.0
 
 
 def ceiling(material: Material, threshold_ppm: float) -> float:

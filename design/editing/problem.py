@@ -17,6 +17,8 @@ from aromatwin.design.targets import Goal
 
 MOST_MOVED = 0.298
 """Of the base, solvents aside. A cost that sets in a little earlier keeps the tuning away from this wall."""
+_MOST_SOLIDS = 0.2
+"""Of the whole formula, unless the base has more. Beyond it they would hardly stay dissolved."""
 _SECOND_OPINION, _FOREIGN = 1.3, 0.9
 """The weights of a wished change that a simpler model does not see, and of the share of the smell that is foreign."""
 _MOVED, _SOFT_MARGIN = 0.4, 0.015
@@ -67,6 +69,7 @@ class Problem:
     """Its least and greatest share of what is not solvent, when there is a base."""
     dilutions: Array
     is_solvent: Mask
+    solid_shares: Array
     change_costs: Array
     prices: Array
     keys: Indices
@@ -196,6 +199,8 @@ class Problem:
         dearness = (np.nan_to_num(self.prices / usual, nan=len(known) > 0)[materials] * shares).sum(axis=1)
         moved = self._moved(materials, shares)
         wall = 30 * np.maximum(moved - self.most_moved + _SOFT_MARGIN, 0)
+        solids = (self.solid_shares[materials] * shares).sum(axis=1)
+        undissolved = 30 * np.maximum(solids - max(_MOST_SOLIDS, self.solid_shares @ self.base_shares), 0)
         beyond = (values - self.aim) * np.where(self.aim < self.goal.start, -1, 1)
         off = beyond.clip(max=0) + too_far * (beyond - _LEEWAY * self.goal.tolerance).clip(0)
         off = np.where(is_checked, off, beyond)
@@ -209,6 +214,7 @@ class Problem:
                 np.sqrt(_FOREIGN * foreign),
                 _MOVED * moved,
                 wall,
+                undissolved,
                 np.sqrt(_PRICE_WEIGHT * dearness),
             ]
         )

@@ -123,6 +123,7 @@ def set_up(
         reach=_reach(usual, suited | is_kept, largest_doses, ceilings, bool((goal.wanted < start).any())),
         dilutions=dilutions,
         is_solvent=is_solvent,
+        solid_shares=np.array([choice.solid_share(one) for one in materials]),
         change_costs=costs,
         prices=prices,
         keys=np.unique([one.molecule.key for one in materials], return_inverse=True)[1],

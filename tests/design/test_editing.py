@@ -175,6 +175,11 @@ def test_a_solid_of_the_base_gains_no_more_than_a_new_one_would_take(edited, fin
     assert shares(found)["vanillin"] == pytest.approx(0.15, rel=0.02)
 
 
+def test_solids_together_stay_within_a_fifth_of_the_formula(edited, find):
+    found = edited("green=5", Limits(shelf=[Supply(find("geraniol"))]), "isoamyl acetate=85, vanillin=15")
+    assert shares(found)["vanillin"] == pytest.approx(0.2, abs=0.01)
+
+
 def test_an_unfamiliar_material_with_a_low_threshold_has_a_low_ceiling(find):
     assert [ceiling(find("aldehyde 14"), ppm) for ppm in (1e-4, 0.01)] == [0.001, 0.03]
 
