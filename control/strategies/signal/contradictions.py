@@ -16,16 +16,18 @@ from aromatwin.control.strategies.signal.traces import magnified
 
 CONVINCING = 9.0
 TELLING = 4.0
-PLAUSIBLE = 1.0
+PLAUSIBLE = -1.0
 DOUBTFUL = -2.5
 """Leads in log likelihood: of a fault over sound pumps; of one cause over another; at which the intervals must
 allow for a fault; and above which it is worth a reading."""
+WORTH_MANY_MOVES = 1.0
+"""The last, on a lattice."""
 CURVATURES = (0.003, 0.03, 0.3)
 SCATTERS, SCATTER_ODDS = np.array([(1e-6, 1), (2e-5, 0.3), (3e-4, 0.003), (3e-3, 1e-5)]).T
 """Variances, per unit variance of slope: of bends, and of every blend."""
 MISMIXED_LEAD = 3.0
 """The lead that a known blend needs before it is as suspect as a pump: to leave a reading out always helps."""
-UNLIKE_LEVELLING = 30.0
+UNLIKE_LEVELLING = 27.0
 """The lead that shows a blocked tube while a matched pot has rivals: the liquid's effect may have levelled off."""
 
 
@@ -63,13 +65,16 @@ def suspect(fit: Fit, *, unmatched: bool, ambiguous: bool) -> Suspicion:
     # An error of a blend moves all components together, but it is counted in each.
     leads *= min((table.liquids - 1) / len(components.loadings), 1.0) ** 0.5
     leads -= [MISMIXED_LEAD * bool(cause and cause.blend) for cause in causes]
+    # Among many pumps and onsets, some blockage always fits by chance.
+    blocked = np.array([bool(cause and cause.kind == "no_delivery") for cause in causes])
+    leads -= blocked * np.log1p(blocked.sum())
     leads -= leads[[cause is None for cause in causes]].max()
     ranked = [
         (cause, leads[place], stories[place]) for place in np.argsort(-leads) if (cause := causes[place])
     ]
     if fit.frame.evidence.on_lattice:
         # There a check takes many moves, and a pump that is a little off can seldom be ruled out.
-        ranked = [each for each in ranked if each[0].kind == "swapped_pumps" or each[1] > PLAUSIBLE]
+        ranked = [each for each in ranked if each[0].kind == "swapped_pumps" or each[1] > WORTH_MANY_MOVES]
     if not ranked or ranked[0][1] < DOUBTFUL:
         return Suspicion()
     best, lead, _ = ranked[0]

@@ -12,7 +12,7 @@ from aromatwin.control.lattice import onto_simplex
 from aromatwin.control.strategies.signal.fit import Fit
 
 NEARER = 0.75
-ELSEWHERE = 0.1
+ELSEWHERE = 0.3
 """A blend refutes the recipe if it reads within this share of the recipe's distance from the target, and lies this
 far from it."""
 EDGE = 0.01

@@ -18,7 +18,7 @@ FAULTY_BIASES = ((0.07, 1.0), (0.15, 0.05))
 DISTRUSTED_BIAS = 0.1
 """The standard deviation of every pump's bias while the kernels are sized."""
 TRUSTED = 0.6
-ROUGH = 0.6
+ROUGH = 0.8
 """A bias is judged from blends far apart, where a bend can hide or mimic it. So the evidence for one counts by
 the first share, and its size may be out by the second."""
 BUBBLE_ML = 0.25
