@@ -179,6 +179,10 @@ class Blender:
         evidence = replace(self.evidence, targets=(), first_blend=len(self.evidence.blends))
         self._state = replace(self._state, evidence=evidence)
 
+    def missed_weighing(self) -> None:
+        """A dose went unweighed, so from now on one may have failed unseen."""
+        self._state = replace(self._state, evidence=replace(self.evidence, weighed=False))
+
     def ask(self, at_s: float | None = None, *, limits: Limits | None = None) -> Move:
         """The next move, within `limits` if they are narrower just now. Changes nothing.
 

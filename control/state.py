@@ -148,6 +148,8 @@ class RunState:
             case ev.Delivered(weighing=ev.Weighing(wrong_since_s=float(since_s))):
                 # The pot is to be mixed afresh as it was last believed to be.
                 self.progress.verify_until(since_s)
+            case ev.Unweighed():
+                self.blender.missed_weighing()
             case ev.DrainShown():
                 self.progress.verify_until(event.since_s)
             case ev.Delivered(weighing=ev.Weighing(at_tip=True, found_ml=found_ml)):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aromatwin.control import events as ev
+from aromatwin.control.state import RunState
 from aromatwin.devices.interfaces import Task
 from aromatwin.twin.faults import Fault
 from support.world import World, finish, tasks
@@ -97,6 +98,12 @@ def test_a_balance_that_fails_leaves_the_run_to_level_checks(kind):
     finish(world := weighing(Fault(kind, at_s=1500), cycles=25))
     assert world.record.all(ev.Unweighed)
     assert Task.CHECK_LEVEL in tasks(world)
+
+
+@pytest.mark.parametrize("faults", [(), (Fault("unstable", at_s=900),)])
+def test_the_strategy_rules_out_bubbles_only_while_every_stroke_was_weighed(faults):
+    finish(world := weighing(*faults, cycles=6))
+    assert RunState(world.plan, world.record.events).blender.evidence.weighed == (not faults)
 
 
 def test_a_hot_bath_s_evaporation_is_no_alarm_in_slow_strokes():
