@@ -12,6 +12,8 @@ from aromatwin.control.priming import Priming
 from aromatwin.devices.interfaces import POT_POSITION, Request, Task
 
 PRESENTING = (Task.PRESENT_TARGET, Task.PRESENT_BLEND, Task.PRESENT_POT)
+TELLING_DRAIN = 5.0
+"""A drain of this many times the error of its weighing would show a blockage."""
 _UNKNOWN_VIAL = Request(Task.ADJUST, "")
 
 
@@ -64,6 +66,8 @@ class Inventory:
         """Whether a drain has gone unweighed since the level was last known."""
         self._rests_on_readings = False
         """Whether readings have lowered the ceiling since then."""
+        self._in_doubt_ml = 0.0
+        """How far the last sounding lowers the ceiling, once a weighed stroke has shown that the drain runs freely."""
         self.pot_known = not plan.mixed_by_hand
         self.level_disputed: WrongLevel | ev.Weighing | None = None
         """The level check or the weighing that contradicted the journal, until the run has ended on it."""
@@ -130,7 +134,7 @@ class Inventory:
                 self.just_looked = self.fresh_pot = self.sounded = False
             case ev.DrainShown():
                 self.level = replace(self.level, ceiling_ml=event.ceiling_ml)
-                self._rests_on_readings = True
+                self._rests_on_readings, self._in_doubt_ml = True, 0.0
             case ev.Abandoned():
                 self.due["move"] = []
             case ev.Recheck(set_up_again=True):
@@ -181,9 +185,9 @@ class Inventory:
             due[0] = Stroke(liquid, due[0].volume_ml - stroke.volume_ml)
         self.sounded |= stroke.purpose == "sound"
         if stroke.weighing:
-            self._heed(stroke.weighing)
+            self._heed(stroke.weighing, drained_ml=stroke.volume_ml * (liquid is None))
 
-    def _heed(self, weighing: ev.Weighing) -> None:
+    def _heed(self, weighing: ev.Weighing, drained_ml: float) -> None:
         if weighing.wrong_since_s is not None:
             self.level_disputed = weighing
             self._set_up_again()
@@ -191,11 +195,17 @@ class Inventory:
             # The rest of the move was planned on this stroke.
             self.due["move"] = []
         elif weighing.at_tip:
-            self._know_level(self._guard.after_look(self._guard.tip_ml))
-            self.just_looked = True
+            # A drain that is partly blocked falls short just as one that draws air does.
+            at_tip = self._guard.after_look(self._guard.tip_ml)
+            ceiling_ml = max(self.level.ceiling_ml, at_tip.ceiling_ml)
+            self._know_level(replace(at_tip, ceiling_ml=ceiling_ml))
+            self._in_doubt_ml, self.just_looked = ceiling_ml - at_tip.ceiling_ml, True
+        elif drained_ml > TELLING_DRAIN * weighing.error_ml:
+            ceiling_ml = max(self.level.ceiling_ml - self._in_doubt_ml, self.level.high_ml)
+            self.level, self._in_doubt_ml = replace(self.level, ceiling_ml=ceiling_ml), 0.0
 
     def _know_level(self, level: Level) -> None:
-        self.level = level
+        self.level, self._in_doubt_ml = level, 0.0
         self.drain_unweighed = self._rests_on_readings = False
 
     def _set_up_again(self) -> None:
