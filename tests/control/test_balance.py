@@ -1,13 +1,16 @@
 """A run with a balance under the pot, against the twin's truth."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from aromatwin.control import events as ev
+from aromatwin.control.moves import Move, NoMoveFits
 from aromatwin.control.state import RunState
 from aromatwin.devices.interfaces import Task
 from aromatwin.twin.faults import Fault
-from support.world import World, finish, tasks
+from support.world import World, finish, last_blend, tasks
 
 BALANCE = {"balance": {}, "search.known_blends": [], "pumps.drain_syringe_ml": 140}
 
@@ -120,3 +123,19 @@ def test_a_liquid_of_unknown_density_is_learnt_and_then_checked_closely():
     changes = {"liquids.ipa": {"vapours": {"something": 1.0}}, "twin.operator_delay_s": 0}
     finish(world := weighing(Fault("bubble", "ipa", stroke=6, size=0.12), cycles=20, **changes))
     assert [event.liquid for event in alarms(world)] == ["ipa"]
+
+
+@pytest.mark.parametrize("passes", [0.6, 0.65, 0.7])
+def test_a_partly_blocked_drain_that_passes_for_a_sounding_spills_nothing(passes):
+    def only_dose(evidence, pot_ml, limits, rng):
+        if pot_ml.sum() + 0.5 > limits.max_pot_ml:
+            raise NoMoveFits
+        return Move(0.0, (0, 0, 0.5))
+
+    pot = {"pot.min_ml": 3.0, "pot.max_ml": 6.0, "pot.vial_ml": 6.3, "twin.saturation": 0.05}
+    moves = {"moves.step_ml": 0.5, "moves.drain_ratios": [0.0], "search.max_cycles": 30}
+    world = World(BALANCE | pot | moves, SimpleNamespace(choose=only_dose, estimate=last_blend))
+    world.twin.faults.add(Fault("wrong_syringe", "drain", size=passes))
+    world.run()
+    assert any(event.purpose == "sound" for event in world.record.all(ev.Delivered))
+    assert world.twin.truth().spilled_ml == 0
