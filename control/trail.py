@@ -36,9 +36,8 @@ class Levelled:
 Trail = tuple[Pumped | Mixed | Levelled, ...]
 
 
-def dosed_ml(trail: Trail) -> Array:
-    """By pump, or a plain 0 if none dosed."""
-    return np.asarray(sum(step.add_ml for step in trail if isinstance(step, Pumped)))
+def dosed_ml(trail: Trail, pumps: int) -> Array:
+    return sum((step.add_ml for step in trail if isinstance(step, Pumped)), np.zeros(pumps))
 
 
 def replayed_ml(

@@ -11,7 +11,7 @@ from aromatwin.control.lattice import onto_simplex
 from aromatwin.control.strategies.signal import kernels
 from aromatwin.control.strategies.signal.components import Components
 from aromatwin.control.strategies.signal.fit import Fit
-from aromatwin.control.strategies.signal.stories import stories_of
+from aromatwin.control.strategies.signal.stories import log_priors, stories_of
 from aromatwin.control.strategies.signal.traces import magnified
 
 CONVINCING = 9.0
@@ -25,8 +25,6 @@ WORTH_MANY_MOVES = 1.0
 CURVATURES = (0.003, 0.03, 0.3)
 SCATTERS, SCATTER_ODDS = np.array([(1e-6, 1), (2e-5, 0.3), (3e-4, 0.003), (3e-3, 1e-5)]).T
 """Variances, per unit variance of slope: of bends, and of every blend."""
-MISMIXED_LEAD = 3.0
-"""The lead that a known blend needs before it is as suspect as a pump: to leave a reading out always helps."""
 UNLIKE_LEVELLING = 27.0
 """The lead that shows a blocked tube while a matched pot has rivals: the liquid's effect may have levelled off."""
 
@@ -52,7 +50,7 @@ def suspect(fit: Fit, *, unmatched: bool, ambiguous: bool) -> Suspicion:
     enough = (
         len(components.loadings) and len(today) >= table.liquids + 3 and table.used.sum() >= table.liquids + 2
     )
-    amiss = unmatched or ambiguous or fit.response.bubble_chance > 0
+    amiss = unmatched or ambiguous or fit.response.belief.bubble_chance > 0
     if not enough or table.pumped.any(axis=1).sum() < 2 or not (amiss or len(table.known_blends)):
         return Suspicion()
     stories = list(stories_of(fit, midway=amiss))
@@ -64,10 +62,7 @@ def suspect(fit: Fit, *, unmatched: bool, ambiguous: bool) -> Suspicion:
     leads = _log_likelihoods(magnified(blends, factors), loose, components, today)
     # An error of a blend moves all components together, but it is counted in each.
     leads *= min((table.liquids - 1) / len(components.loadings), 1.0) ** 0.5
-    leads -= [MISMIXED_LEAD * bool(cause and cause.blend) for cause in causes]
-    # Among many pumps and onsets, some blockage always fits by chance.
-    blocked = np.array([bool(cause and cause.kind == "no_delivery") for cause in causes])
-    leads -= blocked * np.log1p(blocked.sum())
+    leads += log_priors(stories)
     leads -= leads[[cause is None for cause in causes]].max()
     ranked = [
         (cause, leads[place], stories[place]) for place in np.argsort(-leads) if (cause := causes[place])

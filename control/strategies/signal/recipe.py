@@ -173,7 +173,7 @@ def _linearised(response: Response, draws: Array, aged: Array, plane: Array) -> 
     ) + bent @ bent.T / len(draws)
     features = response.components.rest_columns.sum() + len(gap)
     error *= 1 + SHARED_ERROR * (len(gap) - 1) + FEW_FEATURES / max(features, FEW_FEATURES)
-    error += swayed @ response.covariance @ swayed.T
+    error += swayed @ response.belief.covariance @ swayed.T
     return gap, np.asarray(slopes, dtype=float), error
 
 

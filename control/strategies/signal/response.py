@@ -13,7 +13,7 @@ from aromatwin.common.arrays import Array
 from aromatwin.control.strategies.signal import kernels
 from aromatwin.control.strategies.signal.components import Components
 from aromatwin.control.strategies.signal.noise import ageing, disturbance_kernels, earlier_runs
-from aromatwin.control.strategies.signal.pot_errors import PotErrors, believe
+from aromatwin.control.strategies.signal.pot_errors import Belief, PotErrors, believe
 from aromatwin.control.strategies.signal.table import Table
 from aromatwin.control.strategies.signal.traces import magnified
 from aromatwin.control.strategies.signal.variances import mackay_factor
@@ -81,11 +81,8 @@ class Response:
     """The log response factors, then the pot's errors."""
     sensitivity: Array
     """Components x blends x hidden."""
-    covariance: Array
-    """Of `hidden`."""
-    fault_var: Array
-    """By error of the pot: see `Belief`."""
-    bubble_chance: float
+    belief: Belief
+    """About `hidden`."""
 
     @property
     def biases(self) -> Array:
@@ -182,7 +179,6 @@ def fit_response(table: Table, components: Components, errors: PotErrors) -> Res
             factor_prior,
             faults=count > liquids + 1,
         )
-        spread = belief.covariance
         if turn == last:
             break
         step = belief.mean - hidden
@@ -193,14 +189,14 @@ def fit_response(table: Table, components: Components, errors: PotErrors) -> Res
         left, flat_basis = weights - pulled @ step[:, None], basis[1:, :-1, :-1].reshape(len(GUESSES), -1)
         quadratic, trace = (
             (matrix.reshape(len(sizes), -1) @ flat_basis.T * sizes[:, 1:])[:-1]
-            for matrix in (left * left.mT, precision - pulled @ spread @ pulled.mT)
+            for matrix in (left * left.mT, precision - pulled @ belief.covariance @ pulled.mT)
         )
         change = mackay_factor(common, quadratic.sum(axis=0), trace.sum(axis=0), GUESSES, GUESS_SD)
         common = common * change
         own[:-1] *= mackay_factor(own[:-1], quadratic / change, trace, 1.0, OWN_SD)
     return Response(
         components, contrasts, scores, blends, factors, sizes, precision, covariance[:, -1], errors, hidden,
-        sensitivity, spread, belief.fault_var, belief.bubble_chance,
+        sensitivity, belief,
     )  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """What may be wrong with the pumps or the known blends, and what the blends would then truly have been."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -21,6 +21,8 @@ MORE_THAN_A_BUBBLE_ML = 0.6
 BY_HAND = 5e-5
 MISMIXED = 0.02
 """Variances: of a known blend, and of one that was mixed wrongly."""
+MISMIXED_LEAD = 3.0
+"""The lead that a known blend needs before it is as suspect as a pump: to leave a reading out always helps."""
 FLOORS = np.array([1.0, 0.88, 0.76])
 """The drain's tip is set by eye, so it is tried at these shares of the least volume."""
 BETWEEN = 0.3
@@ -58,15 +60,20 @@ def stories_of(fit: Fit, *, midway: bool) -> Iterator[Story]:
         yield replace(sound, cause=Contradiction("known_blend", blend=tuple(stated.tolist())), loose=loose)
 
 
+def log_priors(stories: Sequence[Story]) -> Array:
+    """Beside sound pumps. Blockages share theirs, since among many pumps and onsets one always fits by chance."""
+    kinds = np.array([story.cause.kind if story.cause else "" for story in stories])
+    blocked = kinds == "no_delivery"
+    return np.asarray(-MISMIXED_LEAD * (kinds == "known_blend") - blocked * np.log1p(blocked.sum()))
+
+
 def _of_volumes(fit: Fit, sound: Story, midway: bool) -> Iterator[Story]:
     table, frame = fit.table, fit.frame
     pots = [reading for reading in frame.evidence.blends if reading.in_pot]
     rows = np.flatnonzero(table.in_pot)
     places = [pots.index(reading) for reading in table.readings[rows]]
     onsets = [0, *places[1 :: len(places) // MOST_ONSETS + 1]] if midway else [0]
-    since_ml = np.cumsum([np.zeros(len(frame.held)) + dosed_ml(pot.trail) for pot in pots[::-1]], axis=0)[
-        ::-1
-    ]
+    since_ml = np.cumsum([dosed_ml(pot.trail, frame.evidence.liquids) for pot in pots[::-1]], axis=0)[::-1]
     telling = (
         (since_ml[:, frame.free] > MORE_THAN_A_BUBBLE_ML) & (frame.scales == 1) & (not frame.evidence.weighed)
     )

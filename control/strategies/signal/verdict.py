@@ -105,9 +105,8 @@ def _witness(fit: Fit, suspected: Contradiction | None) -> Array | None:
             np.ptp(shares, axis=1) if len(suspected.liquids) > 1 else (shares * (1 - shares)).sum(axis=1)
         )
         rows += known[np.argsort(-telling)[:2]].tolist()
-    if (suspicion := fit.response.fault_var[fit.response.errors.pumps]).max() > (
-        SUSPECTED_BIAS * (3 if fit.frame.evidence.on_lattice else 1)
-    ) ** 2:
+    suspicion = fit.response.belief.fault_var[fit.response.errors.pumps]
+    if suspicion.max() > (SUSPECTED_BIAS * (3 if fit.frame.evidence.on_lattice else 1)) ** 2:
         others = known != rows[0]
         rows += known[others][blends[others, suspicion.argmax()].argsort()[-1:]].tolist()
     return next((table.compositions[row] for row in rows if not _revisited(fit, int(row))), None)
@@ -186,9 +185,9 @@ def _revisited(fit: Fit, row: int) -> bool:
 
 def muddled(fit: Fit) -> bool:
     """Whether a stroke that seems to have failed still leaves the pot's composition in question."""
-    errors, fault_var = fit.response.errors, fit.response.fault_var
+    errors, fault_var = fit.response.errors, fit.response.belief.fault_var
     left = np.linalg.norm(errors.shifts[-1], axis=0) * np.sqrt(fault_var) * (fault_var > 3 * errors.usual_var)
-    return bool(fit.response.bubble_chance > LIKELY and left[errors.strokes].sum() > 2 * PRECISE)
+    return bool(fit.response.belief.bubble_chance > LIKELY and left[errors.strokes].sum() > 2 * PRECISE)
 
 
 def vague_trace(fit: Fit) -> bool:
