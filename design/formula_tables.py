@@ -38,7 +38,9 @@ def typed_formula(text: str, materials: Materials, responses: Responses = EQUAL)
     """From `citral=2, vanillin=1`, or `ethyl butyrate=99%, furaneol 10% in PG=1%`."""
     # Names hold commas too, so only a comma after a share ends a part.
     part = rf"\s*([^=]+?)\s*=\s*{AMOUNT}\s*(?:[,;+]|$)"
-    if len(text) > 20_000 or re.sub(part, "", text).strip():
+    # In `citral=0,1; octanol=1`, the digit after the decimal comma would pass for the start of 1-octanol.
+    decimal_comma = r"=\s*\d+,\d+\s*(%|pp[mb])?\s*([;+]|,\s*[^\d\s]|,\s)"
+    if len(text) > 20_000 or re.sub(part, "", text).strip() or re.search(decimal_comma, text):
         raise UserError(
             f"'{text[:200]}' is not a blend. Write it as in \"citral=2, vanillin=0.5\", with decimal points."
         )

@@ -53,9 +53,10 @@ class Materials:
         """The dilution may also follow the name, as in `furaneol 20% in PG`. `unit` is its column's."""
         naming = Naming(naming) if isinstance(naming, str) else naming
         if (stock := _STOCK.fullmatch(naming.name.strip())) and not self.knows(naming.name):
-            if dilution and parse_dilution(dilution, unit)[0] != parse_dilution(stock[2])[0]:
+            stated, within = parse_dilution(dilution, unit)
+            if dilution and stated != parse_dilution(stock[2])[0]:
                 raise UserError(f"'{naming.name}' and its dilution, {dilution}, disagree. Keep one of them.")
-            naming, dilution = replace(naming, name=stock[1]), stock[2]
+            naming, dilution, solvent = replace(naming, name=stock[1]), stock[2], within or solvent
         if naming not in self._found:
             try:
                 self._found[naming] = self._neat(naming)

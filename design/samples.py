@@ -102,7 +102,8 @@ def parse_kept(
     caps: dict[Molecule, float] = {}
     for text in texts:
         found = re.fullmatch(
-            rf"(.+?)\s*([<>]=?|[=≤≥])\s*{AMOUNT}", re.sub(r"(?<=\d),(?=\d+\s*%?$)", ".", text.strip())
+            rf"(.+?)\s*([<>]=?|[=≤≥])\s*{AMOUNT}",
+            re.sub(r"(?<=\d),(?=\d+\s*%?$|(\d\d?|\d{4,})\s*pp[mb]$)", ".", text.strip()),
         )
         share = float(found[3]) * PER_UNIT.get(found[4], 1) if found else 0.0
         if share > 1 or (found and not share and found[2][0] not in ">≥"):

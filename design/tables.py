@@ -10,7 +10,7 @@ import numpy as np
 from aromatwin.common.errors import UserError
 from aromatwin.design.formulas import Material
 from aromatwin.design.library import Library
-from aromatwin.design.materials import UNIT, Materials, Naming, parse_dilution
+from aromatwin.design.materials import NUMBER, UNIT, Materials, Naming, parse_dilution
 from aromatwin.design.recipes import Responses
 from aromatwin.design.targets import Supply
 from aromatwin.recordings.cells import is_gap
@@ -24,6 +24,10 @@ _NAMES = (
 _CAS = ("cas", "cas number", "cas no", "cas #", "cas rn", "casrn")
 _SMILES = ("smiles", "isomeric smiles", "isomericsmiles", "canonical smiles", "canonicalsmiles")
 _IDENTIFIERS = (_NAMES, _CAS, ("inchikey", "inchi key"), _SMILES)
+_KG_PER_UNIT = {
+    "kg": 1.0, "kilo": 1.0, "kilogram": 1.0, "l": 1.0, "litre": 1.0, "liter": 1.0, "g": 1e-3, "gram": 1e-3,
+    "ml": 1e-3, "mg": 1e-6, "lb": 0.45359237, "oz": 0.028349523125,
+}  # fmt: skip
 
 
 def heading(column: str) -> tuple[str, str]:
@@ -120,7 +124,7 @@ class Rows:
 def read_shelf(path: Path, materials: Materials) -> list[Supply]:
     table = headed(read_table(path), materials.library)
     price = next((name for name in table.names if re.match("price|cost", heading(name)[0])), None)
-    prices = table.numbers(price, gaps=True) if price else np.full(len(table), np.nan)
+    prices = table.numbers(price, gaps=True) / _priced_kg(price) if price else np.full(len(table), np.nan)
     most = next((name for name in table.names if re.match(r"max(imum)?\b", heading(name)[0])), None)
     maxima, shelf = cells_of(table, most), []
     for row, material in Rows(table, materials).known():
@@ -136,6 +140,12 @@ def read_shelf(path: Path, materials: Materials) -> list[Supply]:
     if not shelf:
         raise table.error("none of its materials can be used.")
     return shelf
+
+
+def _priced_kg(column: str) -> float:
+    """The amount that a price is for, as in `price per g` or `cost (EUR/100 mL)`. A kilogram if none is named."""
+    found = re.search(rf"({NUMBER})?\s*(?<![a-zμ])({'|'.join(_KG_PER_UNIT)})s?\b", column.casefold())
+    return (float(found[1] or 0) or 1) * _KG_PER_UNIT[found[2]] if found else 1.0
 
 
 def read_factors(path: Path, materials: Materials) -> Responses:

@@ -122,6 +122,41 @@ def test_typed_shares_with_units(materials):
         typed_formula("citral=50%, vanillin=2", materials)
 
 
+@pytest.mark.parametrize("between", [", ", "; ", ";", " + ", ","])
+def test_a_typed_decimal_comma_is_not_taken_into_the_next_name(materials, between):
+    with pytest.raises(UserError, match="with decimal points"):
+        typed_formula(f"citral=2,1{between}hexanol=1", materials)
+    assert contents(typed_formula(f"citral=3{between}1-hexanol=1", materials))["citral"] == 0.75
+
+
+def test_a_dilution_names_the_solvent_that_the_name_leaves_out(materials):
+    assert materials.find("vanillin 10%", "10% in ethanol").label == "vanillin 10% in ethanol"
+
+
+@pytest.mark.parametrize(
+    ("column", "per_kg"),
+    [
+        ("price", 2),
+        ("Price (EUR/kg)", 2),
+        ("cost per litre", 2),
+        ("price per g", 2000),
+        ("Price (€/100g)", 20),
+        ("price per 5 mL", 400),
+        ("Cost $/lb", 4.409245),
+        ("price in GBP, 2026 catalog", 2),
+    ],
+)
+def test_a_price_is_for_the_amount_that_its_column_names(materials, file, column, per_kg):
+    (bottle,) = read_shelf(file(f'name,"{column}"\ncitral,2\n'), materials)
+    assert bottle.price_per_kg == pytest.approx(per_kg)
+
+
+def test_a_cap_in_ppm_may_have_a_decimal_comma(materials):
+    assert list(parse_kept(["citral<=0,5ppm"], materials)[1].values()) == pytest.approx([5e-7])
+    with pytest.raises(UserError):
+        parse_kept(["citral<=1,500ppm"], materials)
+
+
 def test_floors_and_caps(materials):
     floors, caps = parse_kept(["citral<=5%", "citral>=0,5%", "vanillin=100ppm", "hexanal"], materials)
     assert list(floors.values()) == pytest.approx([0.005, 1e-4, 0])
