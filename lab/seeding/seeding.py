@@ -139,8 +139,10 @@ def _with_stocks(
     neat = {source: f"{source}_neat" for source in sources.values()}
 
     def renamed(entry: Any) -> Any:
-        mix = entry.get("mix") if isinstance(entry, dict) else getattr(entry, "mix", None)
-        return {"mix": {neat.get(name, name): share for name, share in mix.items()}} if mix else entry
+        table = entry.model_dump(exclude_unset=True) if isinstance(entry, LiquidTable) else entry
+        if isinstance(table, str) or not table.get("mix"):
+            return entry
+        return table | {"mix": {neat.get(name, name): share for name, share in table["mix"].items()}}
 
     entries = {key: renamed(entry) for key, entry in entries.items()}
     for key, source in sources.items():

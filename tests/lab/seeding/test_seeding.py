@@ -217,6 +217,15 @@ def test_a_pump_whose_dose_would_be_too_small_is_given_a_stock(seed):
     assert pot["thiol_neat"] / pot["a"] == pytest.approx(0.01 / 70, rel=0.02)
 
 
+def test_giving_one_pump_a_stock_keeps_what_the_rig_says_of_its_mixes(seed):
+    base = '{ mix = { hexanal = 0.5, "1-hexanol" = 0.5 }, name = "Green base", density_g_per_ml = 0.81 }'
+    rig = f'[liquids]\na = "ethyl butyrate"\nb = {base}\nthiol = "furfuryl mercaptan"\n'
+    seed("ethyl butyrate=70, hexanal=15, 1-hexanol=15, furfuryl mercaptan=0.01", rig=rig)
+    scenario = load_scenario("new.toml")
+    assert "thiol_neat" in scenario.substances
+    assert (scenario.liquids["b"].name, scenario.liquids["b"].density_g_per_ml) == ("Green base", 0.81)
+
+
 def test_isomers_stay_what_was_named_and_liquids_stay_neat(seed):
     found = seed(
         "hexanal=4, 2244-16-8=2, nerol=1, cis-3-hexenol=1", rig='[liquids]\na = "6485-40-1"\nb = "hexanal"\n'
