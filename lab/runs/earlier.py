@@ -13,6 +13,7 @@ from aromatwin.control import events as ev
 from aromatwin.control.state import as_table, without_channels
 from aromatwin.lab.rig.assemble import OpenRig
 from aromatwin.lab.runs.record import JOURNAL, Run, open_journal, open_run
+from aromatwin.lab.scenario.liquids import LiquidEntry
 from aromatwin.lab.scenario.model import Scenario, TargetSection
 from aromatwin.recordings.channels import ChannelMismatch, pair_channels
 from aromatwin.recordings.phrases import listed
@@ -147,11 +148,16 @@ def _of_run(scenario: Scenario, folder: Path, key: str, *, with_target: bool) ->
     origin = f"{key}: the run in {folder}"
     if with_target and old.scenario.targets:
         raise UserError(f"{origin} has a queue of targets. Export it, and name one target's file.")
-    same = {name for name, liquid in old.scenario.liquids.items() if scenario.liquids.get(name) == liquid}
+    same = {
+        name
+        for name in old.scenario.liquids
+        if name in scenario.liquids and _made_of(scenario, name) == _made_of(old.scenario, name)
+    }
     # A target is of use whatever it was matched with. Blends of other liquids are not.
     if not with_target and (others := [name for name in old.scenario.liquids if name not in same]):
         raise UserError(
-            f"{origin} used liquids.{others[0]}, which is missing or different here. Copy its entry."
+            f"{origin} used liquids.{others[0]}, which is missing or different here. "
+            "Copy its entry, and those that its mix names."
         )
     _require_same_sensor(scenario, old, origin)
     dropped, ago_s = ev.dropped_in(old.events), _ago_s(old)
@@ -173,6 +179,16 @@ def _of_run(scenario: Scenario, folder: Path, key: str, *, with_target: bool) ->
             recording = journal.recording(event.reading)
             recording = recording and without_channels(recording, dropped)
             yield _Found(origin, (old.folder, earlier.day), earlier, recording, bool(earlier.day))
+
+
+def _made_of(scenario: Scenario, liquid: str) -> dict[str, LiquidEntry]:
+    """Its entry, and every entry that its mix names: a stock may be weaker under the same name."""
+    entries, found, names = scenario.liquids | scenario.substances, {}, [liquid]
+    for name in names:
+        if name in entries and name not in found:
+            found[name] = entries[name]
+            names += getattr(entries[name], "mix", None) or ()
+    return found
 
 
 def _as_imported(event: ev.Imported | ev.Measured) -> ev.Imported:

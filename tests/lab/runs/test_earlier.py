@@ -38,6 +38,19 @@ def save(recording, path, names=None, columns=slice(None)):
     return str(path)
 
 
+def test_a_liquid_made_from_a_stock_of_another_strength_is_not_the_same_liquid(tmp_path):
+    def with_stock(share, **changes):
+        stock = {"mix": {"1-octanol": share, "ethanol": 1 - share}}
+        liquid = {"mix": {"stock": 0.5, "ethanol": 0.5}}
+        return scenario({"liquids.octanol": liquid, "substances.stock": stock, **changes})
+
+    start_run(with_stock(0.5, **{"search.max_cycles": 1}), tmp_path)
+    again = {"search.readings_from": str(tmp_path)}
+    assert earlier_readings(with_stock(0.5, **again)).entries
+    with pytest.raises(UserError, match=r"liquids\.octanol, which is missing or different"):
+        earlier_readings(with_stock(0.1, **again))
+
+
 def test_each_earlier_run_is_a_day_of_its_own_and_no_reading_counts_twice(monday, tmp_path):
     from_monday = {"search.readings_from": str(monday.folder), "search.max_cycles": 1, "seed": 1}
     tuesday = start_run(scenario(from_monday), tmp_path)
