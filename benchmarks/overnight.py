@@ -9,6 +9,7 @@ import time
 from collections import Counter
 
 import numpy as np
+from signal_common import FIRST_SEED
 
 from aromatwin.control import events as ev
 from aromatwin.lab import load_scenario, simulate
@@ -35,7 +36,7 @@ def main():
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     results, weighed, began_s = [], [], time.process_time()
-    for seed in range(arguments.seeds):
+    for seed in range(FIRST_SEED, FIRST_SEED + arguments.seeds):
         changes = {"seed": seed} | ({"targets": random_targets(seed)} if arguments.random_targets else {})
         run = simulate(load_scenario("overnight", changes | parse_settings(arguments.set)))
         results.append(result := run.result)
