@@ -18,8 +18,11 @@ from aromatwin.twin.films import Films
 from aromatwin.twin.fitting.curves import Curves
 from aromatwin.twin.fitting.response import Headspaces, respond
 
-SHAPE_FREEDOM = 4.0
-"""Errors along a curve are correlated: its shape counts as this many independent numbers."""
+SHAPE_FREEDOM = 16.0
+"""Errors along a curve are correlated: its shape counts as this many independent numbers.
+
+With fewer, one badly made blend bends the fit through its heights. With more, the films' own misfit does.
+"""
 FIRST_SCATTER = (0.03, 0.03)
 LEAST_SCATTER = (0.002, 0.001)
 """Of height and of shape."""
