@@ -18,7 +18,7 @@ from aromatwin.twin.films import Films
 from aromatwin.twin.fitting.curves import Curves
 from aromatwin.twin.fitting.response import Headspaces, respond
 
-SHAPE_FREEDOM = 16.0
+SHAPE_FREEDOM = 12.0
 """Errors along a curve are correlated: its shape counts as this many independent numbers.
 
 With fewer, one badly made blend bends the fit through its heights. With more, the films' own misfit does.
