@@ -34,7 +34,7 @@ def line(label, *cells):
 
 def hidden_twins(count):
     line("Hidden twin", "error", "repeatability", "ratio (rms)", "regression", "ratio, later", "CPU s")
-    for seed in range(200, 200 + count):
+    for seed in range(2000, 2000 + count):
         with tempfile.TemporaryDirectory() as folder:
             trial = hidden_twin_trial(Path(folder), seed)
         with tempfile.TemporaryDirectory() as folder:

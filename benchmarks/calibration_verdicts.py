@@ -67,7 +67,7 @@ def random_numbers(folder, seed, rng):
     return read_source(write_history(folder, blends, recordings), None)
 
 
-def main(tries=20, first_seed=300):
+def main(tries=20, first_seed=3000):
     counts = {kind: Counter() for kind in ("sound", "shuffled", "random")}
     for seed in range(first_seed, first_seed + tries):
         rng = np.random.default_rng(seed)

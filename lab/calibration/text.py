@@ -25,7 +25,7 @@ def percent(share: float) -> str:
 
 
 def _shown(share: float) -> float:
-    return rounded(100 * share, digits=3)
+    return round(rounded(100 * share, digits=3), 4)
 
 
 def figures(done: Calibrated) -> str:
@@ -41,14 +41,25 @@ def figures(done: Calibrated) -> str:
         )
     text += (
         f". Ignoring the blend gives {percent(typical(score.spread))}. Each is the median over the features of "
-        f"{len(score.error)} channels, from {len(done.measurements)} readings of {done.evidence.blends} blends."
+        f"{_channels(done)}, from {len(done.measurements)} readings of {done.evidence.blends} blends."
     )
     if curves := done.curve_score:
         text += (
             f" Whole curves are predicted to {percent(typical(curves.error))}, against a {yardstick} of "
             f"{percent(typical(curves.repeatability))}."
         )
+    elif not done.source.heights:
+        text += (
+            " The percentages count from a baseline that was guessed, so compare them only with each other."
+        )
     return text
+
+
+def _channels(done: Calibrated) -> str:
+    judged, count = len(done.sensor.judged), len(done.sensor.names)
+    if judged < count:
+        return f"{judged} of the {count} channels (the rest do not follow the blends)"
+    return f"{count} channels" if count > 1 else "the one channel"
 
 
 def corrected(done: Calibrated) -> list[str]:
@@ -95,9 +106,12 @@ def _protocol(done: Calibrated) -> dict[str, object]:
     )
     if exposures:
         phases_s = np.median([np.diff([*each.edges_s, each.time_s[-1]])[:2] for each in recordings], axis=0)
+        row_s = float(np.median(np.diff(recordings[0].time_s)))
         for key, phase_s in zip(("sample_s", "purge_s"), phases_s.tolist(), strict=True):
+            # A log times the valve only to within a row.
+            set_s = round(phase_s, 0 if abs(phase_s - round(phase_s)) < 1.01 * row_s else 1)
             if round(phase_s) != getattr(usual, key):
-                keys[key] = round(min(max(phase_s, 1.0), 3600.0), 1)
+                keys[key] = min(max(set_s, 1.0), 3600.0)
     return keys
 
 

@@ -150,7 +150,9 @@ def _values(done: Calibrated) -> Iterator[Block]:
     channels = [calibration.channels[number] for number in done.sensor.live]
     yield Heading("The twin's values")
     yield from map(Text, text.corrected(done))
-    rows: list[list[object]] = [[text, key, fitted[key]] for key, text in KEY_TITLES.items() if key in fitted]
+    rows: list[list[object]] = [
+        [title, key, fitted[key]] for key, title in KEY_TITLES.items() if key in fitted
+    ]
     rows += [[f"Bias of the pump of {name}", "", bias] for name, bias in done.weighed.biases]
     yield Table(["Quantity", "Key of [twin]", "Value"], rows, "The rig")
     rows = [

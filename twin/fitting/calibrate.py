@@ -94,7 +94,7 @@ def fit_twin(
     unseen = [vapour.name for vapour in model.vapours if vapour.name not in vapours]
     values = np.array([features.extract(each).ravel() for each in recordings])
     evidence = gather_evidence(
-        score, values, gas.levels, measurements, blends, outliers(sensor, measurements), unseen
+        score, values, gas, measurements, blends, outliers(sensor, measurements), unseen
     )
     verdict = judge(evidence)
 

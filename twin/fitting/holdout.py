@@ -16,6 +16,8 @@ from aromatwin.twin.fitting.response import Headspaces
 from aromatwin.twin.fitting.sensor import SensorFit, fit_sensor, median_of_known, scatter
 
 FOLDS = 6
+NO_NOISE = 1e-4
+"""A scatter below this is rounding, or that of a fit with a parameter for every reading."""
 
 Progress = Callable[[float, float | None], None]
 Compared = tuple[Sequence[Recording], Sequence[Recording], Sequence[Recording]]
@@ -48,7 +50,7 @@ class HeldOutError:
     def ratio(self) -> float | None:
         """The typical error over the typical repeatability. None if the readings have no noise."""
         repeatability = typical(self.repeatability)
-        return typical(self.error) / repeatability if repeatability > 1e-9 else None
+        return typical(self.error) / repeatability if repeatability > NO_NOISE else None
 
 
 def predict_held_out(

@@ -44,9 +44,10 @@ def sensor_undetermined(
     gains = np.array([fit.gain_errors for fit in fits]) > LOOSE_GAIN
     if tied := _tied(gas, sensor.vapours):
         yield f"The separate responses to {listed(tied)}: they always came in step. Blends like these are unaffected."
+    remedy = "Blends richer in it, or longer exposures," if len(curves.turns_s) else "Blends richer in it"
     for vapour, loose in zip(sensor.vapours, gains.T, strict=True):
         if loose.any() and vapour not in tied:
-            yield f"The gain for {vapour} on {where(loose)}. Blends richer in it, or longer exposures, would help."
+            yield f"The gain for {vapour} on {where(loose)}. {remedy} would help."
     if not len(curves.turns_s):
         yield "Any time constant: there is no sample-and-purge cycle to fit, so the twin answers within seconds."
         yield (

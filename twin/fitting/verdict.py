@@ -7,12 +7,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
+from scipy.stats import rankdata
 
 from aromatwin.common.arrays import Array
 from aromatwin.recordings.phrases import listed
 from aromatwin.twin import draws
 from aromatwin.twin.fitting.blends import MIN_REPEATS, blend_means, repeats
 from aromatwin.twin.fitting.holdout import HeldOutError
+from aromatwin.twin.fitting.response import Headspaces
 from aromatwin.twin.fitting.source import Measurement
 
 USEFUL, FAIR, GOOD, AS_GOOD_AS_EXACT = 0.3, 0.6, 0.75, 0.98
@@ -29,6 +31,8 @@ NO_LUCK, UNLIKELY_LUCK = 0.002, 0.01
 """Shares of the shuffles of the blends that fit the readings as well as the true order."""
 BLENDS_TO_SHUFFLE = 8
 """Fewer have too few orders, so the readings are shuffled one by one."""
+IN_ORDER = 0.8
+"""The squared rank correlation of the blends with time, above which drift could pass for a response."""
 
 Word = Literal["trust", "caution", "reject"]
 
@@ -48,6 +52,10 @@ class Evidence:
     """What a perfect twin would explain, since repeats differ too."""
     chance: float
     """The share of shuffles of the blends that fit as well."""
+    picked: bool
+    """Whether most channels were left out. The few that remain may then fit by luck."""
+    in_order: bool
+    """Whether the blends changed steadily with the time of their readings."""
     repeats: int
     blends: int
     vapours: int
@@ -74,13 +82,13 @@ class Evidence:
 def gather_evidence(
     score: HeldOutError,
     features: Array,
-    levels: Array,
+    gas: Headspaces,
     measurements: Sequence[Measurement],
     blends: NDArray[np.intp],
     outliers: Sequence[str],
     unseen: Sequence[str],
 ) -> Evidence:
-    """`features` is readings x the features of every channel, fitted or not; `levels` is readings x vapours."""
+    """`features` is readings x the features of every channel, fitted or not."""
     varies = score.spread > 1e-9
     spread = score.spread[varies]
     noise = np.nan_to_num(score.repeatability[varies] / spread, nan=1.0) ** 2
@@ -93,10 +101,12 @@ def gather_evidence(
     return Evidence(
         explained,
         float(weights @ (1 - noise)),
-        _chance(features, levels, blends),
+        _chance(features, gas.levels, blends),
+        2 * score.error.size < features.shape[1],
+        _in_order(gas),
         repeats(blends),
         int(blends.max()) + 1,
-        levels.shape[1],
+        gas.levels.shape[1],
         measurements[blends.tolist().index(worst)].blend_name,
         outliers,
         unseen,
@@ -122,6 +132,14 @@ def _chance(features: Array, levels: Array, blends: NDArray[np.intp]) -> float:
     return (1 + sum(fit(rng.permutation(directions)) >= true for _ in range(SHUFFLES))) / (1 + SHUFFLES)
 
 
+def _in_order(gas: Headspaces) -> bool:
+    """False where no times are known, since a table may have been sorted."""
+    times, levels = (
+        rankdata(each.round(9), axis=0) - (len(each) + 1) / 2 for each in (gas.hours, gas.levels)
+    )
+    return bool(((times @ levels) ** 2).sum() > IN_ORDER * (times @ times) * (levels**2).sum())
+
+
 def judge(evidence: Evidence) -> Verdict:
     if reason := _why_reject(evidence):
         few = f" {evidence.blends} blends may be too few to fit {evidence.vapours} vapours and check the fit."
@@ -144,7 +162,7 @@ def _why_reject(evidence: Evidence) -> str | None:
     if explained < USEFUL:
         return f"On blends left out of its fit, it does little better than ignoring the blend: {_explains(evidence)}."
     # Drift can be predicted from the time alone, so even a good prediction must owe something to the blends.
-    testable = evidence.blends >= max(BLENDS_TO_SHUFFLE, 2 * evidence.vapours)
+    testable = evidence.picked or evidence.blends >= max(BLENDS_TO_SHUFFLE, 2 * evidence.vapours)
     limit = NO_LUCK if explained < GOOD else UNLIKELY_LUCK if testable else 1.0
     if chance > limit:
         return (
@@ -160,8 +178,12 @@ def _why_caution(evidence: Evidence) -> str | None:
         return f"but {evidence.blends} blends are too few to rule out luck"
     if evidence.unseen:
         return f"but its response to {listed(evidence.unseen)} is made up"
+    if evidence.in_order:
+        return "but the blends were read in order of strength, so a drifting sensor would look the same"
     if explained >= AS_GOOD_AS_EXACT:
         return None
+    if not repeated and evidence.too_few_blends:
+        return f"but {evidence.blends} blends without repeats are too few to be sure"
     if not repeated:
         return None if explained >= GOOD else "and without repeats it cannot tell whether the rest is noise"
     # A few repeats may agree by luck, so a good twin gets the benefit of the doubt.
@@ -185,10 +207,12 @@ def _after_rejection(evidence: Evidence) -> Iterator[str]:
 
 
 def _to_improve(evidence: Evidence) -> Iterator[str]:
+    if evidence.in_order:
+        yield "Read a few of the early blends again, in random order."
     yield from _to_add(evidence)
     if evidence.repeats >= MIN_REPEATS and evidence.misfit <= GOOD_RATIO and evidence.explained < FAIR:
         yield "Read blends that lie further apart, such as the pure liquids."
-    else:
+    elif evidence.explained < AS_GOOD_AS_EXACT:
         yield f"Read more blends near the one that is predicted worst: {evidence.worst}."
 
 

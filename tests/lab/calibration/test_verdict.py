@@ -48,6 +48,24 @@ def test_drift_alone_earns_no_trust(tmp_path):
     assert calibrate(read_source(path, None)).rejected
 
 
+def test_blends_read_in_order_of_strength_call_for_caution_since_drift_would_look_the_same(tmp_path):
+    shares, hours = np.linspace(0.1, 0.9, 12), np.arange(12.0)
+    blends = np.column_stack([shares, 1 - shares])
+    path = write_levels(
+        tmp_path / "a.csv", blends, np.column_stack([hours, np.outer(1.05**hours, GAINS[0])]), "ab"
+    )
+    path.write_text(path.read_text("utf-8").replace("ch1", "time (h)"), encoding="utf-8")
+    verdict = calibrate(read_source(path, None)).verdict
+    assert (verdict.word, "random order" in verdict.next_steps[0]) == ("caution", True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_of_many_random_channels_the_few_that_fit_four_blends_by_luck_earn_nothing(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    path = write_levels(tmp_path / "a.csv", rng.dirichlet([1, 1], 4), rng.uniform(1, 9, (4, 12)), "ab")
+    assert calibrate(read_source(path, None)).rejected
+
+
 def test_an_error_far_above_the_repeats_calls_for_caution_and_names_where(tmp_path):
     rng = np.random.default_rng(0)
     levels = read(blends := design(rng, repeats=8), rng, noise=0.002)
