@@ -71,7 +71,8 @@ def _ranking(sweep: Sweep, ranking: list[Rank]) -> Table:
     if not sweep.prefer:
         header.append("Behind the first")
         caption += (
-            " The gap is taken run for run, and its interval is widened for the number of settings compared."
+            f" The last column is the gap in “{MEASURES[by].title}”, taken run for run. "
+            "Its interval is widened for the number of settings compared."
         )
     return Table(header, rows, "Ranking", caption)
 

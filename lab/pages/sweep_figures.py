@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from aromatwin.common.arrays import Array
+from aromatwin.lab.pages.blend_figures import Axis
 from aromatwin.lab.pages.charts import GREY, INK, Trace, colour, line, points, whiskers
 from aromatwin.lab.pages.kit import Block, Figure, Heading
 from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
@@ -15,6 +17,8 @@ from aromatwin.lab.sweeps.ranking import Rank
 MAX_CURVES = 8
 MAX_HEAT_MAPS = 6
 """Of one measure. It covers four keys."""
+LOG_SPAN = 30
+"""Errors that differ by more than this factor would hide the small ones, and their limit, on the axis."""
 UNITS = {
     "ml_per_min": "mL/min", "mg_per_min": "mg/min", "mv_per_h": "mV/h", "pct_per_h": "%/h", "per_h": "share per hour",
     "ml": "mL", "ul": "µL", "uv": "µV", "mg": "mg", "s": "s", "hz": "Hz", "c": "°C", "sccm": "sccm", "rpm": "rpm",
@@ -32,7 +36,6 @@ def curves(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Figure]:
         "recipe_error": ("The recipe so far", {"type": "log", "dtick": "D2"}, means),
         "pot_ml": ("The pot", {"rangemode": "tozero"}, means),
     }
-    height = 300 + 10 * len(places) * min(len(sweep.varied), 3)  # with room for the legend
     for name, (title, axis, caption) in figures.items():
         # The last trace is drawn on top.
         traces = [
@@ -40,7 +43,7 @@ def curves(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Figure]:
             for number, place in reversed(list(enumerate(places)))
             if len(ranking[place].summary.by_cycle[name])
         ]
-        layout = {"yaxis": axis | _ticks(name), "legend": {"maxheight": 0.6}, "height": height}
+        layout = {"yaxis": axis | _ticks(name)}
         caption = some * (len(places) < len(ranking)) + caption
         wide = name == "success" or len(sweep.varied) > 1
         if traces:
@@ -59,13 +62,23 @@ def landscape(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[Block]:
     slices = [_slice(ranking, key) for key in keys]
     ends = [end for each in slices for ranked in each for end in astuple(ranked.summary.measures[main])]
     top = float(np.fmax.reduce([*ends, sweep.requirements.get(main, 0.0)])) or 1.0
+    axis: Axis = {"range": [0, 1.05 * top]} | _ticks(main)
+    means = [ranked.summary.measures[main].value for each in slices for ranked in each]
+    least = float(np.fmin.reduce([*means, sweep.requirements.get(main, top)]))
+    if main == "recipe_error" and 0 < least < top / LOG_SPAN:
+        axis = {
+            "type": "log",
+            "range": np.log10([least / 2, 1.2 * top]),
+            "dtick": 1,
+            "exponentformat": "none",
+        }
     for key, each in zip(keys, slices, strict=True):
-        yield _effect(sweep, each, key, main, top)
+        yield _effect(sweep, each, key, main, axis)
 
     planes = {pair: _slice(ranking, *pair) for pair in list(combinations(keys, 2))[:MAX_HEAT_MAPS]}
     usual: MeasureName = "moves" if main == "success" else "success"
     for name in dict.fromkeys([*sweep.deciding, usual]) if planes else ():
-        values = [ranked.summary.measures[name].value for plane in planes.values() for ranked in plane]
+        values = [_shaded(ranked, name) for plane in planes.values() for ranked in plane]
         if np.isnan(values).all():
             continue
         scale = (0.0, 1.0) if MEASURES[name].is_share else (np.nanmin(values), np.nanmax(values))
@@ -82,7 +95,7 @@ def _curve(ranked: Rank, name: MeasureName, number: int) -> Trace:
     return {**trace, "line": trace["line"] | {"width": 4 if chosen else 1.5}, "legendrank": number}
 
 
-def _effect(sweep: Sweep, ranks: Sequence[Rank], key: str, name: MeasureName, top: float) -> Figure:
+def _effect(sweep: Sweep, ranks: Sequence[Rank], key: str, name: MeasureName, axis: Axis) -> Figure:
     labels = [shown(value) for value in sweep.varied[key]]
     figures = np.array([astuple(ranked.summary.measures[name]) for ranked in ranks])
     fails = np.array([bool(ranked.unmet) for ranked in ranks])
@@ -103,8 +116,8 @@ def _effect(sweep: Sweep, ranks: Sequence[Rank], key: str, name: MeasureName, to
     ]
     layout: dict[str, object] = {
         "xaxis": {"type": "category", "categoryorder": "array", "categoryarray": labels},
-        "yaxis": {"range": [0, 1.05 * top]} | _ticks(name),
-        "showlegend": bool(sweep.requirements),
+        "yaxis": axis,
+        "showlegend": bool(sweep.requirements or fails.any()),
     }
     caption = _held(sweep, ranks, key)
     if (limit := sweep.requirements.get(name)) is not None:
@@ -124,31 +137,50 @@ def _heat_map(
 ) -> Figure:
     measure = MEASURES[name]
     columns, rows = ([shown(value) for value in sweep.varied[key]] for key in keys)
-    values = [ranked.summary.measures[name].value for ranked in ranks]
+    values = np.array([_shaded(ranked, name) for ranked in ranks])
     marks = [" ★" if ranked.verdict == "best" else " ✗" * bool(ranked.unmet) for ranked in ranks]
-    texts = [measure.number(value) + mark for value, mark in zip(values, marks, strict=True)]
-    trace = {
-        "type": "heatmap",
-        "x": columns,
-        "y": rows,
-        "z": np.reshape(values, (len(columns), len(rows))).T,
-        "zmin": scale[0],
-        "zmax": scale[1],
-        "text": np.reshape(texts, (len(columns), len(rows))).T,
-        "texttemplate": "%{text}",
-        "hoverinfo": "x+y+text",
-        "colorscale": [[0, "#f1f6fa"], [1, "#6fb3dd"]],
-        "textfont": {"color": INK},
-        "reversescale": not measure.is_share,
-        "colorbar": {"title": {"text": measure.title, "side": "right"}, "thickness": 12} | _ticks(name),
-        "xgap": 2,
-        "ygap": 2,
-    }
+    numbers = [measure.number(ranked.summary.measures[name].value) for ranked in ranks]
+    texts = np.char.add(numbers, marks)
+
+    def layer(shades: Array, **look: object) -> Trace:
+        shape = len(columns), len(rows)
+        return {
+            "type": "heatmap",
+            "x": columns,
+            "y": rows,
+            "z": shades.reshape(shape).T,
+            "text": np.where(np.isnan(shades), "", texts).reshape(shape).T,
+            "texttemplate": "%{text}",
+            "hoverinfo": "x+y+text",
+            "hoverongaps": False,
+            "textfont": {"color": INK},
+            "xgap": 2,
+            "ygap": 2,
+        } | look
+
+    traces = [
+        layer(
+            values,
+            zmin=scale[0],
+            zmax=scale[1],
+            colorscale=[[0, "#e3f0f9"], [1, "#6fb3dd"]],
+            reversescale=not measure.is_share,
+            colorbar={"title": {"text": measure.title, "side": "right"}, "thickness": 12} | _ticks(name),
+        )
+    ]
+    if np.isnan(values).any():
+        grey = [[0, "#eeeeee"], [1, "#eeeeee"]]
+        traces.append(layer(np.where(np.isnan(values), 0, np.nan), colorscale=grey, showscale=False))
     layout = {axis: {"type": "category", "showgrid": False} for axis in ("xaxis", "yaxis")}
     legend = " ★ is the chosen setting." * (" ★" in marks) + " ✗ fails a requirement." * (" ✗" in marks)
-    caption = f"Darker is better.{legend} {_held(sweep, ranks, *keys)}"
+    caption = f"Darker blue is better.{legend} {_held(sweep, ranks, *keys)}"
     across, down = map(_with_unit, keys)
-    return Figure(" and ".join(keys), [trace], across, down, layout, caption, wide)
+    return Figure(" and ".join(keys), traces, across, down, layout, caption, wide)
+
+
+def _shaded(ranked: Rank, name: MeasureName) -> float:
+    """NaN for the cost of a setting that fails: giving up is cheap, and would look best."""
+    return np.nan if ranked.unmet and MEASURES[name].is_cost else ranked.summary.measures[name].value
 
 
 def _slice(ranking: Sequence[Rank], *free: str) -> list[Rank]:

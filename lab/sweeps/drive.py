@@ -28,6 +28,9 @@ Report = Callable[[int, int], None]
 """Is told how many runs are finished, and how many there are."""
 
 KILLED = RunScore("failed", "The worker process died during this run, twice. It may have run out of memory.")
+UNCALIBRATED = (
+    "This rests on an uncalibrated twin, whose sensor is made up. On yours, another setting may do best."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +102,8 @@ def _rehearse(sweep: Sweep) -> list[str]:
         except UserError as error:
             raise UserError(f"{sweep.name}, with {setting.label}: {error}") from None
         notes |= dict.fromkeys(estimates(scenario))
+    if not all(setting.scenario.twin.calibration for setting in sweep.settings):
+        notes = {UNCALIBRATED: None} | notes
     if len({setting.scenario.moves_freely for setting in sweep.settings}) > 1:
         notes[
             "Some settings move freely and others in fixed steps. A [moves] table gives them all the same steps."

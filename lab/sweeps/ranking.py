@@ -9,11 +9,13 @@ from typing import Literal
 from aromatwin.common import statistics
 from aromatwin.common.statistics import Interval
 from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
-from aromatwin.lab.sweeps.plan import Sweep
+from aromatwin.lab.sweeps.plan import USUAL_SUCCESS, Sweep
 from aromatwin.lab.sweeps.summary import SettingSummary
 
 DIGITS = 12
 """Means that agree to this many decimals differ only in the order of their sums."""
+TIE = 0.001
+"""A mean within this share of the best's is as good. So small a gap may be steady, but it is no reason to choose."""
 
 Verdict = Literal[
     "best", "tied", "not told apart", "worse", "also at the limit", "passes", "fails", "undecided"
@@ -50,13 +52,14 @@ def rank(sweep: Sweep, summaries: Sequence[SettingSummary]) -> list[Rank]:
     ordered = sorted(summaries, key=order)
     first, ranking = ordered[0], []
     decided = not _unmet(sweep, first) and not obstacle(sweep, ordered)
+    tie = TIE * first.measures[by].value + 10**-DIGITS
     limits: list[tuple[float, ...]] = []
     for summary in ordered:
         unmet, behind, real = _unmet(sweep, summary), Interval(math.nan), False
         if summary is not first:
             tables = sign * summary.tables[by], sign * first.tables[by]
             behind, real = statistics.paired_difference(*tables, len(ordered) - 1)
-            real &= behind.value > 0
+            real &= behind.value > tie
         demands = sweep.demands(summary.setting)
         verdict: Verdict
         if unmet or not decided:
@@ -64,7 +67,7 @@ def rank(sweep: Sweep, summaries: Sequence[SettingSummary]) -> list[Rank]:
         elif summary is first:
             verdict, limits = "best", [demands]
         elif demands == limits[0]:
-            verdict = "worse" if real else "tied" if round(behind.value, DIGITS) == 0 else "not told apart"
+            verdict = "worse" if real else "tied" if abs(behind.value) <= tie else "not told apart"
         elif any(all(map(operator.le, limit, demands)) for limit in limits):
             verdict = "passes"
         else:
@@ -92,19 +95,34 @@ def obstacle(sweep: Sweep, ordered: Sequence[SettingSummary]) -> str:
     return ""
 
 
+def fails_often(sweep: Sweep, summary: SettingSummary) -> bool:
+    """Whether failed runs rule a setting out. Their figures are borrowed, so they could pass any other limit."""
+    return sweep.file.require.success is None and summary.errors.total() > round(
+        (1 - USUAL_SUCCESS) * sweep.trials, DIGITS
+    )
+
+
+def _limits(sweep: Sweep, summary: SettingSummary) -> dict[MeasureName, float]:
+    return (
+        {"success": USUAL_SUCCESS, **sweep.requirements}
+        if fails_often(sweep, summary)
+        else sweep.requirements
+    )
+
+
 def _excess(name: MeasureName, value: float, limit: float) -> float:
     """Above 0 where the limit is missed, and NaN where there is no value."""
     return round(MEASURES[name].sign * (value - limit), DIGITS)
 
 
 def _unmet(sweep: Sweep, summary: SettingSummary) -> list[MeasureName]:
-    limits = sweep.requirements.items()
+    limits = _limits(sweep, summary).items()
     return [name for name, limit in limits if not _excess(name, summary.measures[name].value, limit) <= 0]
 
 
 def _shortfall(sweep: Sweep, summary: SettingSummary) -> float:
     """The sum of what it misses each limit by, as a share of that limit."""
-    limits = sweep.requirements
+    limits = _limits(sweep, summary)
     return sum(
         _excess(name, summary.measures[name].value, limits[name]) / (limits[name] or 1)
         for name in _unmet(sweep, summary)
@@ -118,6 +136,6 @@ def is_settled(name: MeasureName, interval: Interval, limit: float) -> bool:
 
 
 def _is_sure(sweep: Sweep, summary: SettingSummary, unmet: Sequence[MeasureName]) -> bool:
-    limits = sweep.requirements
+    limits = _limits(sweep, summary)
     settled = [is_settled(name, summary.measures[name], limits[name]) for name in unmet or limits]
     return any(settled) if unmet else all(settled)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from aromatwin.common.statistics import FEWEST_DIFFERENCES
 from aromatwin.lab.sweeps.measures import MEASURES, MeasureName
-from aromatwin.lab.sweeps.plan import Sweep
-from aromatwin.lab.sweeps.ranking import Rank, is_settled, obstacle
+from aromatwin.lab.sweeps.plan import USUAL_SUCCESS, Sweep
+from aromatwin.lab.sweeps.ranking import Rank, fails_often, is_settled, obstacle
 from aromatwin.lab.sweeps.summary import SettingSummary
 from aromatwin.recordings.phrases import counted
 
@@ -26,7 +26,7 @@ class Recommendation:
     real: bool = False
     """Whether the best is ahead of every other setting by more than chance."""
     sure: bool = False
-    """Whether it meets the requirements by more than chance."""
+    """Whether it meets the requirements by more than chance. With none on success or error, it must usually succeed."""
 
 
 def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
@@ -42,9 +42,10 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
     if reason:
         return Recommendation("No setting can be chosen", reason, None)
     if first.unmet:
+        chance = f" That may be chance, so more {sweep.unit}s might let it pass." * (not first.sure)
         grounds = (
-            f"The sweep requires {_requirements_text(sweep)}. The nearest is {best.setting.label}, with "
-            f"{_figures(best, first.unmet)}. Try other values, or ease the limits under [require]."
+            f"The sweep requires {_requirements_text(sweep, ranking)}. The nearest is {best.setting.label}, with "
+            f"{_figures(best, first.unmet)}.{chance} Try other values, or ease the limits under [require]."
         )
         return Recommendation("No setting passes", grounds, None)
 
@@ -52,26 +53,37 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
     doubts = list(_doubts_of_passing(sweep, first))
     if failing := list(_better_but_failing(sweep, ranking)):
         doubts.append(f"Take care, since a better specification fails: {_named(failing)}.")
+    success = best.measures["success"].value
+    # With no word from the user on what works, the best of a poor lot must not look like an answer.
+    unstated = sweep.file.require.success is None and sweep.file.require.recipe_error is None
+    if poor := unstated and success < USUAL_SUCCESS:
+        doubts.append("To succeed more often, raise search.max_cycles or try other values.")
     paragraphs = _merits(sweep, ranking), doubts, _comparisons(sweep, ranking, rivals)
     grounds = "\n".join(filter(None, map(" ".join, paragraphs)))
-    if sweep.units < FEWEST_DIFFERENCES and (rivals or doubts):
+    if too_few := sweep.units < FEWEST_DIFFERENCES:
         advice = f"Too few {sweep.unit}s to tell. So far the best is {best.setting.label}"
+    elif poor:
+        share = MEASURES["success"].number(success)
+        advice = f"The best is {best.setting.label}, but only {share} of its runs succeed"
     elif any(ranked.verdict == "tied" for ranked in rivals):
         advice = f"Choose {best.setting.label}, or a setting that ties with it"
     elif rivals:
         advice = f"Choose {best.setting.label}, though it is no clear winner"
     else:
         advice = f"Choose {best.setting.label}" + ", though it may pass only by chance" * bool(doubts)
-    return Recommendation(advice, grounds, best, not rivals, not doubts)
+    return Recommendation(advice, grounds, best, not (rivals or too_few), not doubts)
 
 
-def _requirements_text(sweep: Sweep) -> str:
-    return " and ".join(
+def _requirements_text(sweep: Sweep, ranking: Sequence[Rank]) -> str:
+    limits = [
         f"success in at least {100 * limit:g} % of runs"
         if name == "success"
         else f"a mean {name} of at most {limit:g}"
         for name, limit in sweep.requirements.items()
-    )
+    ]
+    if "success" not in sweep.requirements and any(fails_often(sweep, ranked.summary) for ranked in ranking):
+        limits.append(f"no fault or error in at least {100 * USUAL_SUCCESS:g} % of runs")
+    return " and ".join(limits)
 
 
 def verdict_text(ranked: Rank) -> str:
@@ -89,15 +101,15 @@ def _may_be_better(sweep: Sweep, ranked: Rank, first: Rank) -> bool:
 def _merits(sweep: Sweep, ranking: Sequence[Rank]) -> Iterator[str]:
     by, best = sweep.file.choose_by, ranking[0].summary
     passing = sum(not ranked.unmet for ranked in ranking)
-    if sweep.requirements:
-        yield f"The sweep requires {_requirements_text(sweep)}, which {passing} of {len(ranking)} settings meet."
+    if required := _requirements_text(sweep, ranking):
+        yield f"The sweep requires {required}, which {passing} of {len(ranking)} settings meet."
+    among = "Of those, it" if required else "It"
     if sweep.prefer:
         wishes = ", then ".join(f"the {way}est {key}" for key, way in sweep.prefer.items())
-        yield f"Of those, it has {wishes}. It gives {_figures(best, list(sweep.requirements))}."
+        yield f"{among} has {wishes}. It gives {_figures(best, sweep.deciding)}."
         if sweep.demands(best.setting) == min(map(sweep.demands, sweep.settings)):
             yield "That is the easiest specification that was tried, so add easier values to find the limit."
     else:
-        among = "Of those, it" if sweep.requirements else "It"
         yield f"{among} has {MEASURES[by].best_at}: {MEASURES[by].with_interval(best.measures[by])}."
         yield from [_success(best)] * (by != "success")
     if also := [ranked for ranked in ranking if ranked.verdict == "also at the limit"]:
@@ -139,7 +151,7 @@ def _comparisons(sweep: Sweep, ranking: Sequence[Rank], rivals: Sequence[Rank]) 
         yield f"With more {sweep.unit}s, one that now fails might pass and do better: {_named(near)}."
     if not rivals and ranking[1].verdict == "worse":
         gap_text = measure.with_interval(ranking[1].behind)
-        yield f"The difference is real: the runner-up is behind by {gap_text}, run for run."
+        yield f"The difference is real: the runner-up is behind by {gap_text} {measure.unit}, run for run."
 
 
 def _enough(sweep: Sweep, half_width: float, margin: float) -> str:

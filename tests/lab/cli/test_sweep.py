@@ -28,6 +28,7 @@ def test_two_workers_give_the_results_of_one(aromatwin, tmp_path, on_one_worker)
     done = aromatwin("sweep", tmp_path / "trial.toml", "--out", tmp_path / "two", "--workers", 2)
     assert done.status == 0
     assert "moves.step_ml" in done.out
+    assert "uncalibrated twin" in done.out
     assert results(tmp_path / "two") == results(tmp_path / "one")
 
     assert (on_one_worker["runs"], on_one_worker["failed"]) == (6, 0)

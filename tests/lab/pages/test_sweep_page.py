@@ -55,7 +55,7 @@ def test_heat_maps_side_by_side_share_a_scale_and_have_each_setting_in_its_cell(
         """plots => plots.map(plot => ({
             top: plot.getBoundingClientRect().top,
             scale: [plot._fullData[0].zmin, plot._fullData[0].zmax, plot.querySelector(".cbtitle").textContent],
-            cells: plot.data[0].text,
+            layers: plot.data.map((layer) => layer.text),
         }))"""
     )
     beside = [
@@ -63,8 +63,9 @@ def test_heat_maps_side_by_side_share_a_scale_and_have_each_setting_in_its_cell(
     ]
     assert len(beside) == 4
     assert all(one["scale"] == other["scale"] for one, other in beside)
-    assert maps[0]["scale"] == [2, 70, "Liquid used, mL"]
-    assert maps[0]["cells"] == [["2.0 ✗", "40.0"], ["10.0 ★", "60.0"]]
+    # Giving up is cheap, so a setting that fails is grey and has no place on the scale.
+    assert maps[0]["scale"] == [10, 70, "Liquid used, mL"]
+    assert maps[0]["layers"] == [[["", "40.0"], ["10.0 ★", "60.0"]], [["2.0 ✗", ""], ["", ""]]]
 
 
 def test_no_label_is_cut_off_on_a_desktop_or_a_phone(browser, page):
@@ -75,3 +76,16 @@ def test_no_label_is_cut_off_on_a_desktop_or_a_phone(browser, page):
         assert phone.eval_on_selector_all(
             ".scroll", "all => all.every((t) => t.scrollWidth <= t.clientWidth)"
         )
+
+
+def test_a_limit_on_the_error_shows_beside_errors_a_hundred_times_as_large(browser, tmp_path):
+    question = (
+        "require.recipe_error = 0.002\n[vary]\ntwin.noise_uv = [3, 300]\n[prefer]\ntwin.noise_uv = 'high'"
+    )
+    scores = [run(3, error=0.001)] * 20, [run(3, error=0.3)] * 20
+    write_page(sweep_page(*judged(tmp_path, question, *scores), []), tmp_path / "report.html")
+    with opened(browser, (tmp_path / "report.html").as_uri()) as page:
+        pixels = page.locator(".plot").last.evaluate(
+            "plot => [0.001, 0.002].map((error) => plot._fullLayout.yaxis.d2p(error))"
+        )
+    assert pixels[0] - pixels[1] > 10

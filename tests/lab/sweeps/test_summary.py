@@ -99,8 +99,30 @@ def test_failing_on_the_hard_targets_wins_nothing(tmp_path, by):
     assert judged(tmp_path, f'choose_by = "{by}"\n{TWO}', easy + [cut_short] * 2, hard)[2].best.number == 1
 
 
-def test_three_targets_are_too_few_to_tell(tmp_path):
-    *_, found = judged(tmp_path, TWO, [run(9)] * 3, [run(2)] * 3)
+def test_a_setting_that_mostly_faults_does_not_pass_on_the_figures_of_others(tmp_path):
+    stalls = [run(3, 5, error=0.001)] * 2 + [RunScore("fault", "stall")] * 18
+    question = f"require.recipe_error = 0.01\n{TWO}\n[prefer]\nmoves.step_ml = 'low'"
+    _, ranking, found = judged(tmp_path, question, stalls, [run(3, 10, error=0.002)] * 20)
+    assert verdicts(ranking) == {1: "best", 0: "fails"}
+    assert "no fault or error in at least 80 % of runs" in found.grounds
+
+
+def test_the_best_of_a_poor_lot_is_not_recommended(tmp_path):
+    *_, found = judged(tmp_path, TWO, [run(None)] * 20, [run(3)] * 10 + [run(None)] * 10)
+    assert found.advice == "The best is moves.step_ml = 0.3, but only 50 % of its runs succeed"
+    assert not found.sure
+
+
+def test_a_steady_gap_of_a_few_microlitres_is_a_tie(tmp_path):
+    _, ranking, found = judged(tmp_path, BY_LIQUID + TWO, [run(3, 10.002)] * 20, [run(3, 10)] * 20)
+    assert (verdicts(ranking), found.real) == ({1: "best", 0: "tied"}, False)
+
+
+@pytest.mark.parametrize(
+    "question", [TWO, f"require.recipe_error = 0.05\n{TWO}\n[prefer]\nmoves.step_ml = 'high'"]
+)
+def test_three_targets_are_too_few_to_tell(tmp_path, question):
+    *_, found = judged(tmp_path, question, [run(9)] * 3, [run(2)] * 3)
     assert found.advice.startswith("Too few targets to tell")
     assert not found.real
 
