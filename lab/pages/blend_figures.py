@@ -38,7 +38,7 @@ def share_axis(shares: Array) -> Axis:
 
 def composition_figures(run: Run, result: Result, steps: Sequence[Step]) -> Iterator[Figure]:
     names, target = list(run.scenario.liquids), target_blend(run)
-    axis = share_axis(_present(result))
+    axis = share_axis(sure_shares(result))
     if len(names) > MOST_LINES:
         yield _stacked(names, steps)
         if result.recipe:
@@ -91,7 +91,7 @@ def errors(run: Run, steps: Sequence[Step]) -> Iterator[Figure]:
     yield Figure("Error against the target's known blend", traces, "Cycle", "Error", layout, caption)
 
 
-def _present(result: Result) -> Array:
+def sure_shares(result: Result) -> Array:
     """The recipe's shares of the liquids that are surely in it."""
     intervals = result.intervals or {}
     return np.array([x for name, x in (result.recipe or {}).items() if intervals.get(name, [x])[0] > x / 3])
@@ -186,7 +186,7 @@ def _stacked(names: list[str], steps: Sequence[Step]) -> Figure:
     layout = {
         "barmode": "stack",
         "bargap": 0.08,
-        "height": 420,
+        "height": 360,
         "xaxis": cycle_axis(steps),
         "legend": {"traceorder": "normal"},
     }
@@ -203,9 +203,7 @@ def _recipe_by_liquid(names: list[str], result: Result, target: Array | None, ax
         traces.append(points(names, pot_ml / pot_ml.sum(), "In the pot", colour(0), "diamond"))
     if target is not None:
         traces.append(points(names, target, "Target", colour(4), "x"))
-    return Figure(
-        "Recipe by liquid", traces, "", "Volume fraction", {"height": 380, "yaxis": axis}, wide=True
-    )
+    return Figure("Recipe by liquid", traces, "", "Volume fraction", {"yaxis": axis}, wide=True)
 
 
 def _target_lines(names: list[str], cycles: list[int], target: Array) -> list[Trace]:

@@ -32,7 +32,9 @@ from aromatwin.common.files import write_text
 from aromatwin.lab.pages.charts import COLOURS, Trace
 
 Tone = Literal["good", "warning", "bad", "plain"]
-PHONE_LETTERS = 43
+LONG_WORD = 16
+"""A cell with a longer word than this may break inside it."""
+WIDEST_CELL_EM = 18
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,8 @@ class Mixer:
     caption: str = ""
     held: Sequence[str] = ()
     """The liquids whose shares were given, and so have no interval."""
+    warning: str = ""
+    """Stands out above the amounts."""
 
 
 Block = Headline | Heading | Text | Facts | Table | Figure | Code | Mixer
@@ -163,8 +167,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"cell": _cell, "kind": lambda value: type(value).__name__, "plot": _plot}
-    templates.filters["numeric_columns"] = _numeric_columns
-    templates.tests["too_wide_for_a_phone"] = _is_too_wide_for_a_phone
+    templates.filters |= {"numeric_columns": _numeric_columns, "room": _room}
     templates.globals |= {"colours": COLOURS, "digits": digits}
     return templates
 
@@ -184,23 +187,20 @@ def _numeric_columns(table: Table) -> set[int]:
 
     def is_number(value: object) -> bool:
         text = str(_cell(value))
-        return text == "–" or (len(text) < 24 and text.lstrip("+-−±<> ")[:1].isdigit())
+        return text == "–" or (len(text) < 32 and text.lstrip("+-−±<> ")[:1].isdigit())
 
     columns = enumerate(zip(*table.rows, strict=True))
     return {place for place, cells in columns if place and 2 * sum(map(is_number, cells)) > len(cells)}
 
 
-def _is_too_wide_for_a_phone(table: Table) -> bool:
-    """A header can break between its words, and a long cell can run over a few lines."""
-    letters = (
-        2 + max([*map(len, str(name).split()), *(min(len(_text(cell)), 28) for cell in cells)], default=0)
-        for name, *cells in zip(table.header, *table.rows, strict=True)
-    )
-    return len(table.header) > 2 and sum(letters) > PHONE_LETTERS
-
-
-def _text(value: object) -> str:
-    return value.text if isinstance(value, Status) else str(_cell(value))
+def _room(value: object) -> Markup:
+    """A long cell's style: it may wrap, but not into a ribbon of single words."""
+    text = "" if isinstance(value, Status) else str(_cell(value))
+    if len(text) <= LONG_WORD:
+        return Markup()
+    breaks = "; overflow-wrap: anywhere" * any(len(word) > LONG_WORD for word in text.split())
+    width_em = min(len(text) // 4, WIDEST_CELL_EM)
+    return Markup(f' style="min-width: {width_em}em; white-space: normal{breaks}"')
 
 
 def _plot(figure: Figure) -> object:

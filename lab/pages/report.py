@@ -39,6 +39,8 @@ from aromatwin.lab.runs.verdict_text import HIGH_MISFIT, caveats
 from aromatwin.lab.scenario.write import as_toml
 
 REPORT = "report.html"
+UNKNOWN_WIDTH = 0.9
+"""An interval that spans this much of what a share could be says nothing of it."""
 _TONES: dict[ev.Outcome | None, Tone] = {"fault": "bad", None: "plain"}
 
 
@@ -82,6 +84,7 @@ def _queue(run: Run, result: Result) -> Iterator[Block]:
     cells = [
         [name, Status(label, tone), *rest] for (name, label, *rest), tone in zip(rows, tones, strict=True)
     ]
+    header = ["Target", "Outcome", *header[2:-2], "Cycles", "Rig hours"]
     yield Table(header, cells, "Recipes", "Volume fractions. Each target's intervals are further down.")
     yield from _answer(result)
     for name, own in result.targets.items():
@@ -99,10 +102,10 @@ def _queue(run: Run, result: Result) -> Iterator[Block]:
 def _answer(result: Result) -> Iterator[Block]:
     if result.recipe:
         intervals = [(low, high) for low, high in result.intervals.values()] if result.intervals else None
-        caption = (
-            f"{_standing_of(result)} To mix it, measure each liquid by volume into a clean vial, and cap it."
-        )
-        yield Mixer(result.recipe, intervals, caption=caption, held=result.held)
+        caption = "To mix it, measure each liquid by volume into a clean vial, and cap it."
+        if result.outcome == "matched":
+            caption = f"The sensor reads it as the target, though a nose may not. {caption}"
+        yield Mixer(result.recipe, intervals, caption=caption, held=result.held, warning=_warning(result))
     if result.recipe and result.rivals:
         recipes = [result.recipe, *result.rivals]
         yield Table(
@@ -123,16 +126,19 @@ def _answer(result: Result) -> Iterator[Block]:
     yield Facts(facts)
 
 
-def _standing_of(result: Result) -> str:
+def _warning(result: Result) -> str:
+    """Whoever mixes from the table must see this, even if they have read nothing else."""
     if result.outcome == "matched":
-        return (
-            "The match is one of sensor signals."
-            if result.unique
-            else "One of several recipes that may match."
-        )
+        return "" if result.unique else "One of several recipes that may match."
+    if result.outcome == "closest":
+        return "The closest recipe. It does not match the target."
+    widths = [high - low for name, (low, high) in (result.intervals or {}).items() if name not in result.held]
+    free = sum(share for name, share in (result.recipe or {}).items() if name not in result.held)
+    if widths and min(widths) > UNKNOWN_WIDTH * free:
+        return "Do not mix this yet: the readings so far leave every share open."
     if result.outcome == "fault":
         return "The last recipe before the fault, which may have made it wrong."
-    return f"The {'closest recipe' if result.outcome == 'closest' else 'best recipe so far'}, not a confirmed match."
+    return "The best recipe so far, not a confirmed match."
 
 
 def _search(run: Run, result: Result) -> Iterator[Block]:

@@ -22,7 +22,8 @@ def sensor_figures(run: Run, steps: Sequence[Step], comparison: Comparison) -> I
     names = (
         best.channels if best else tuple(f"ch{number + 1}" for number in range(len(comparison.best.features)))
     )
-    yield _distance(steps, comparison, names)
+    if np.isfinite(list(comparison.distances.values())).any():
+        yield _distance(steps, comparison, names)
     weighed = {
         step.number: step.estimate.channel_weights
         for step in steps
@@ -69,12 +70,14 @@ def _distance(steps: Sequence[Step], comparison: Comparison, names: Sequence[str
 
 
 def _channels(weights: dict[int, tuple[float, ...]], steps: Sequence[Step], names: Sequence[str]) -> Figure:
+    shares = np.array(list(weights.values())).T.round(4)
     grid = {
         "type": "heatmap",
         "x": list(weights),
         "y": list(range(len(names))),
-        "z": np.array(list(weights.values())).T.round(4),
+        "z": shares,
         "zmin": 0,
+        "zmax": shares.max() or 1,
         "colorscale": [[0, "#f1f5f8"], [1, colour(0)]],
         "colorbar": {"thickness": 10, "outlinewidth": 0, "tickformat": ".0%"},
         "xgap": int(len(weights) < 100),
@@ -91,7 +94,7 @@ def _channels(weights: dict[int, tuple[float, ...]], steps: Sequence[Step], name
         "yaxis": ticks | {"showgrid": False, "zeroline": False},
     }
     return Figure(
-        "Which channels counted", [grid], "Cycle", "", layout, "Each channel's share in the recipe."
+        "Which channels counted", [grid], "Cycle", "", layout, "How much the recipe rests on each channel."
     )
 
 

@@ -5,23 +5,22 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from aromatwin.common import digits
-from aromatwin.lab.pages.blend_figures import FROM_ZERO, share_axis
+from aromatwin.lab.pages.blend_figures import FROM_ZERO, share_axis, sure_shares
 from aromatwin.lab.pages.charts import colour, joined, points, whiskers
 from aromatwin.lab.pages.kit import Block, Figure, Heading, Headline, Page, Status, Table, Text, Tone
 from aromatwin.lab.pages.report import tone_of
 from aromatwin.lab.runs.result import Result, summarise
-from aromatwin.lab.runs.several import Runs, agreement, differing_settings, liquids_of, recipe_rows
+from aromatwin.lab.runs.several import Agreement, Runs, agreement, differing_settings, liquids_of, recipe_rows
 
 _TONES: dict[bool | None, Tone] = {True: "good", False: "warning", None: "plain"}
 
 
 def comparison_page(runs: Runs) -> Page:
     results, found = {label: summarise(run) for label, run in runs.items()}, agreement(runs)
-    (header, *rows), settings = recipe_rows(runs), differing_settings(runs)
-    recipes = [[label, Status(outcome, tone_of(results[label])), *shares] for label, outcome, *shares in rows]
+    settings = differing_settings(runs)
     blocks: list[Block] = [
-        Headline(found.headline, found.detail, _TONES[found.agree]),
-        Table(header, recipes, "Recipes", "Volume fractions, with their 90 % intervals."),
+        _headline(found, results),
+        _table(runs, results),
         *_recipes(results, liquids_of(runs)),
         *_progress(runs),
         _costs(runs, results),
@@ -29,6 +28,25 @@ def comparison_page(runs: Runs) -> Page:
         Table(["Key", *runs], settings) if settings else Text("None."),
     ]
     return Page(f"{len(runs)} runs compared", blocks)
+
+
+def _headline(found: Agreement, results: Mapping[str, Result]) -> Headline:
+    """Wide intervals agree with anything, and two runs can agree on a blend that misses the target."""
+    weak = [label for label, result in results.items() if tone_of(result) != "good"]
+    if found.agree and weak:
+        detail = f"{found.detail}\nThat does not confirm a recipe. These runs found no single match: {'; '.join(weak)}."
+        return Headline(found.headline, detail, "warning")
+    return Headline(found.headline, found.detail, _TONES[found.agree])
+
+
+def _table(runs: Runs, results: Mapping[str, Result]) -> Table:
+    """Whichever are more, the runs or the liquids, go down the page."""
+    header, *rows = recipe_rows(runs)
+    cells = [[label, Status(outcome, tone_of(results[label])), *shares] for label, outcome, *shares in rows]
+    caption = "Volume fractions, with their 90 % intervals."
+    if len(liquids_of(runs)) <= len(runs):
+        return Table(header, cells, "Recipes", caption)
+    return Table(["Run", *runs], list(zip(header, *cells, strict=True))[1:], "Recipes", caption)
 
 
 def _recipes(results: Mapping[str, Result], liquids: list[str]) -> Iterator[Figure]:
@@ -45,7 +63,7 @@ def _recipes(results: Mapping[str, Result], liquids: list[str]) -> Iterator[Figu
             "scattermode": "group",
             "scattergap": 0.6,
             "xaxis": {"categoryarray": liquids},
-            "yaxis": share_axis(np.concatenate([trace["y"] for trace in traces])),
+            "yaxis": share_axis(np.concatenate([sure_shares(result) for result in results.values()])),
         }
         yield Figure("Recipe by liquid", traces, "", "Volume fraction", layout, wide=True)
 

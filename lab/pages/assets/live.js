@@ -2,12 +2,13 @@ const REFRESH_MS = 1000;
 const main = document.querySelector("main");
 let sources = new Map();
 
-// Blocks are known by their kind and title, since their places shift when a run stops, ends or resumes.
+// Blocks are known by their heading, kind and title, since their places shift when a run stops, ends or resumes.
 function byName(blocks) {
   const named = new Map();
+  let heading = "";
   for (const block of blocks) {
-    const title = block.matches("h2") ? block : block.querySelector("h3, summary");
-    let name = `${block.tagName} ${block.matches(".mixer")} ${title?.textContent}`;
+    if (block.matches("h2")) heading = block.textContent;
+    let name = `${heading} ${block.tagName} ${block.matches(".mixer")} ${block.querySelector("h3, summary")?.textContent}`;
     while (named.has(name)) name += " again";
     named.set(name, block);
   }
@@ -54,6 +55,7 @@ function show(html) {
     if (block !== fresh) update(block, fresh);
     if (block.matches("figure")) draw(block);
     if (block.matches(".mixer")) mix(block);
+    if (block.querySelector(".scroll")) fitTables();
   }
 }
 

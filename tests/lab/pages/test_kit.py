@@ -20,7 +20,7 @@ from aromatwin.lab.pages.kit import (
     render_blocks,
     write_page,
 )
-from support.browser import LONG_NAME, PHONE, cut_off, opened
+from support.browser import DESKTOP, LONG_NAME, PHONE, cut_off, opened
 
 NAME = '</script><b>oil</b> &amp; <a href="x">{{ 7 }}</a>'
 
@@ -146,3 +146,26 @@ def test_on_a_phone_the_amounts_and_long_names_are_in_view(browser, sheet):
     with opened(browser, sheet.url, PHONE) as page:
         assert cut_off(page, "output, .mixer input, .legendtext") == []
         assert page.locator(".legendtext").text_content() == LONG_NAME
+
+
+def test_many_long_names_are_all_shown_and_leave_room_for_the_data(browser, tmp_path):
+    names = [f"{LONG_NAME} {number}" for number in range(12)]
+    lines = [line([0, 1], [0, number], name, colour(number)) for number, name in enumerate(names)]
+    figures = [
+        Figure("In the legend", lines),
+        Figure("On the axis", [bars(names[:6], range(6), "", colour(0))]),
+    ]
+    write_page(Page("", figures), tmp_path / "page.html")
+    for screen in (DESKTOP, PHONE):
+        with opened(browser, (tmp_path / "page.html").as_uri(), screen) as page:
+            assert cut_off(page, ".legendtext, .xtick text") == []
+            assert all(area.bounding_box()["height"] > 180 for area in page.locator(".nsewdrag").all())
+
+
+def test_a_table_too_wide_for_paper_is_printed_as_blocks_and_comes_back(browser, tmp_path):
+    table = Table([f"liquid_{number}" for number in range(12)], [[0.1234] * 12])
+    write_page(Page("", [table]), tmp_path / "page.html")
+    with opened(browser, (tmp_path / "page.html").as_uri()) as page:
+        for event, stacked in (("load", 0), ("beforeprint", 1), ("afterprint", 0)):
+            page.evaluate("name => dispatchEvent(new Event(name))", event)
+            assert page.locator("table.stacked").count() == stacked

@@ -114,6 +114,25 @@ def test_a_report_with_no_match_says_what_to_do_next(browser, ternary):
     page.close()
 
 
+@pytest.mark.parametrize(
+    ("outcome", "width", "warning"),
+    [
+        ("closest", 0.01, "It does not match"),
+        ("fault", 0.01, "may have made it wrong"),
+        ("stopped", 0.01, "not a confirmed match"),
+        ("stopped", 1, "Do not mix this yet"),
+    ],
+)
+def test_amounts_that_are_no_match_stand_under_a_warning(browser, ternary, outcome, width, warning):
+    estimate = ternary.last(ev.Estimated)
+    intervals = tuple((max(share - width, 0), min(share + width, 1)) for share in estimate.recipe)
+    ending = replace(estimate, intervals=intervals), replace(ternary.ended, outcome=outcome)
+    page = browser.new_page()
+    page.set_content(render_blocks(run_page(replace(ternary, events=[*ternary.events[:-1], *ending]))))
+    assert warning in page.inner_text(".mixer > :first-child")
+    page.close()
+
+
 def test_the_report_can_be_made_after_any_event(ternary):
     for count in range(len(ternary.events)):
         page = run_page(replace(ternary, events=ternary.events[:count]))

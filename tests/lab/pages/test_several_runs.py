@@ -4,6 +4,7 @@ import pytest
 
 from aromatwin.control import events as ev
 from aromatwin.lab import load_scenario
+from aromatwin.lab.pages.several_runs import comparison_page
 from aromatwin.lab.runs.drive import start_run
 from aromatwin.lab.runs.several import agreement
 from support.browser import opened
@@ -35,7 +36,8 @@ def test_the_command_sets_runs_side_by_side_and_overwrites_nothing(
     assert found["runs"] == [run.result for run in runs]
     with opened(browser, (tmp_path / found["report"]).as_uri()) as page:
         assert page.locator(".legendtext").all_text_contents()[:2] == ["mon/run", "tue/run"]
-        assert f"{runs[1].result['recipe']['ipa']:.3f}" in page.locator("tbody tr").nth(1).inner_text()
+        name, _, second = page.locator("tbody tr").nth(2).locator("td").all_inner_texts()
+        assert (name, second.split()[0]) == ("ipa", f"{runs[1].result['recipe']['ipa']:.3f}")
         assert page.locator("table").last.locator("td").all_text_contents() == ["seed", "0", "1"]
     assert aromatwin("report", *folders, "--json").json["report"] != found["report"]
     assert aromatwin("report", *folders, "--out", found["report"]).status == 2
@@ -53,3 +55,9 @@ def test_nothing_is_claimed_of_other_targets_or_of_unfinished_runs(runs):
     other = replace(runs[1], scenario=load_scenario("ternary-second"))
     for second in (other, replace(runs[1], events=runs[1].events[:-1]), replace(runs[1], events=[])):
         assert agreement({"a": runs[0], "b": second}).agree is None
+
+
+@pytest.mark.parametrize(("outcome", "tone"), [("matched", "good"), ("closest", "warning")])
+def test_runs_that_agree_are_green_only_if_they_matched(runs, outcome, tone):
+    second = replace(runs[0], events=[*runs[0].events[:-1], replace(runs[0].ended, outcome=outcome)])
+    assert comparison_page({"a": runs[0], "b": second}).blocks[0].tone == tone

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from aromatwin.control import events as ev
 from aromatwin.control.journal import Journal
-from aromatwin.lab.pages.kit import Page, Text
+from aromatwin.lab.pages.kit import Heading, Mixer, Page, Text
 from aromatwin.lab.pages.live import Watcher, present
 from aromatwin.lab.pages.server import PageServer
 from aromatwin.lab.runs.corrections import retract_readings
@@ -109,6 +109,19 @@ def test_a_folder_that_now_holds_another_run_gets_its_title(browser, run, tmp_pa
         begun(replace(run, scenario=run.scenario.model_copy(update={"name": "Tuesday"})), tmp_path, 3)
         page.wait_for_selector("h1:text-is('Tuesday')")
         assert page.title().startswith("Tuesday")
+
+
+def test_a_typed_volume_stays_with_its_target_when_another_gets_a_recipe(browser):
+    first, second = ([Heading(f"Target {name}"), Mixer({name: 1.0})] for name in ("pear", "plum"))
+    blocks = second
+    with serving(lambda: Page("", blocks)) as server, opened(browser, server.url) as page:
+        page.fill(".mixer input", "250")
+        blocks = [*first, *second]
+        page.wait_for_selector("h2:text-is('Target pear')")
+        assert page.locator(".mixer input").evaluate_all("all => all.map((box) => box.value)") == [
+            "10",
+            "250",
+        ]
 
 
 def test_a_fault_stands_as_a_warning_until_a_reading_comes_out_well():
