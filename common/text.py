@@ -1,5 +1,8 @@
-"""Tables for a terminal."""
+"""Tables and commands for a terminal."""
 
+import os
+import re
+import shlex
 from collections.abc import Sequence
 
 
@@ -10,3 +13,10 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
         for name, *cells in rows
     )
+
+
+def quoted(path: object) -> str:
+    """As one argument of a command that the user pastes into this system's shell."""
+    if os.name != "nt":
+        return shlex.quote(str(path))
+    return str(path) if re.fullmatch(r"[\w.:/\\-]+", str(path)) else f'"{path}"'

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from aromatwin.common.errors import UserError, require_extra, require_new
+from aromatwin.common.text import quoted
 from aromatwin.lab.cli.output import JsonFlag, emit, note, progress
 
 app = typer.Typer(
@@ -272,4 +273,5 @@ def _save_recipe(values: Mapping[str, object], path: Path | None) -> None:
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values, indent=2), encoding="utf-8")
-        note(f"Saved {path}. To blend it: aromatwin design seed {path} --out {path.with_suffix('.toml')}")
+        scenario = quoted(path.with_suffix(".toml"))
+        note(f"Saved {path}. To blend it: aromatwin design seed {quoted(path)} --out {scenario}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from aromatwin.common.text import columns
+from aromatwin.common.text import columns, quoted
 from aromatwin.lab.cli.options import ScenarioName, scenario_from
 from aromatwin.lab.cli.output import JsonFlag, emit, note
 
@@ -35,7 +35,8 @@ def emulate(
             place = table.get("port") or table.get("path")
             note(f"{name}: {table['driver']}{f' at {place}' if place else ''}{address}")
         note(
-            f"\nIn another terminal: aromatwin run {emulation.scenario_file}\nCtrl-C here stops the devices."
+            f"\nIn another terminal: aromatwin run {quoted(emulation.scenario_file)}"
+            "\nCtrl-C here stops the devices."
         )
         # In short waits, which a signal can end on Windows too.
         while not wait([emulation.truth], timeout=0.2).done:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from aromatwin.common.text import quoted
 from aromatwin.lab.cli.options import Folder
 from aromatwin.lab.cli.output import JsonFlag, emit
 
@@ -17,7 +18,6 @@ def export(
     """Write a run's readings, raw signals, doses and estimates as CSV, with a methods paragraph."""
     from aromatwin.lab.runs.export import export_run
     from aromatwin.lab.runs.record import open_run
-    from aromatwin.lab.runs.text import quoted
 
     names = export_run(open_run(folder), out)
     lines = [f"Wrote to {out}: {', '.join(names)}."]

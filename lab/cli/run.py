@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from aromatwin.common.text import quoted
 from aromatwin.lab.cli.options import Folder, ScenarioName, SetOption, scenario_from
 from aromatwin.lab.cli.output import JsonFlag, emit, note
 
@@ -110,6 +111,8 @@ def _present(run: "Run", as_json: bool) -> None:
     try:
         lines.append(f"Report: {refresh_outputs(run)}")
     except OSError as error:
-        lines.append(f"No report was written: {error.strerror}. Later, run: aromatwin report {run.folder}")
+        lines.append(
+            f"No report was written: {error.strerror}. Later, run: aromatwin report {quoted(run.folder)}"
+        )
     emit(result, "\n".join(lines), as_json)
     raise typer.Exit(EXIT_STATUS.get(result["outcome"] or "", 0))

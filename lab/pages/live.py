@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from aromatwin.common import digits
+from aromatwin.common.text import quoted
 from aromatwin.control import events as ev
 from aromatwin.control.forecast import cycle_s, cycles_left, next_visit
 from aromatwin.control.plan import Plan
@@ -17,7 +18,7 @@ from aromatwin.lab.runs.narration import SUBJECTS, clock
 from aromatwin.lab.runs.plan import plan_for
 from aromatwin.lab.runs.record import JOURNAL, LOCK, Run, read_run
 from aromatwin.lab.runs.result import summarise
-from aromatwin.lab.runs.text import quoted, remarks
+from aromatwin.lab.runs.text import remarks
 
 SILENT_CYCLES = 3
 """A process that lives, waits for nobody and journals nothing for this long has probably hung."""

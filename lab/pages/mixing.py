@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from aromatwin.common.digits import fixed
 from aromatwin.common.files import write_text
-from aromatwin.common.text import columns
+from aromatwin.common.text import columns, quoted
 from aromatwin.design.answers import CAVEAT, Answer
 from aromatwin.design.stocks import Bottle
 from aromatwin.lab.pages import kit
@@ -58,7 +58,7 @@ def write_seeded(seeded: Seeded, path: Path) -> Answer:
     }
     rows = [[key, *(fixed(ml, 3) if ml else "-" for ml in pair)] for key, pair in amounts.items()]
     lines = [columns([["Liquid", "Target, mL", "First pot, mL"], *rows]), "", *solutions, *notes, CAVEAT]
-    lines += ["", f"Mixing sheet: {sheet_path(path)}", f"To blend it: aromatwin run {path}"]
+    lines += ["", f"Mixing sheet: {sheet_path(path)}", f"To blend it: aromatwin run {quoted(path)}"]
     return Answer(values, "\n".join(lines))
 
 

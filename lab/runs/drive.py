@@ -8,6 +8,7 @@ from pathlib import Path
 from aromatwin.common.errors import UserError, require_new
 from aromatwin.common.files import DRAFT_SUFFIX
 from aromatwin.common.signals import stop_on_signals
+from aromatwin.common.text import quoted
 from aromatwin.control import controller
 from aromatwin.control import events as ev
 from aromatwin.control.context import Listener, RunContext
@@ -123,7 +124,7 @@ def _with_ports(scenario: Scenario, moved: Mapping[str, object]) -> Scenario:
 def _require_unused(folder: Path) -> None:
     if (folder / JOURNAL).exists():
         raise UserError(
-            f"{folder} already holds a run. Choose another folder, or use: aromatwin resume {folder}"
+            f"{folder} already holds a run. Choose another folder, or use: aromatwin resume {quoted(folder)}"
         )
     if not (folder.is_dir() and {path.name for path in folder.iterdir()} <= _LEFT_BY_A_KILL):
         require_new(folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from aromatwin.common.errors import UserError
+from aromatwin.common.text import quoted
 from aromatwin.control import events as ev
 from aromatwin.control.state import as_table, without_channels
 from aromatwin.lab.rig.assemble import OpenRig
@@ -131,7 +132,9 @@ def _of_file(
     layout = target.layout or getattr(scenario.devices and scenario.devices.sensor, "layout", None)
     read = read_target(path, scenario.protocol.sniff, layout=layout)
     if np.isnan(read.values).all():
-        raise UserError(f"{path} holds no values of the sensor. Check it with: aromatwin inspect {path}")
+        raise UserError(
+            f"{path} holds no values of the sensor. Check it with: aromatwin inspect {quoted(path)}"
+        )
     for row, features in enumerate(read.values):
         if np.isnan(features).all():
             continue

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aromatwin.common import digits
-from aromatwin.common.text import columns
+from aromatwin.common.text import columns, quoted
 from aromatwin.control import events as ev
 from aromatwin.control.shutdown import BY_HAND, unconfirmed
 from aromatwin.devices.roles import pump_key
@@ -155,11 +155,6 @@ def next_steps(result: Result, folder: Path | None = None) -> list[str]:
         case "stopped":
             return [f"Leave the pot in place. To go on: {resume}"]
     return [f"If it is not running, to go on: {resume}"]
-
-
-def quoted(path: object) -> str:
-    """To paste into a command. Double quotes work in every shell."""
-    return f'"{path}"' if set(str(path)) & set(" &();'") else str(path)
 
 
 def liquid_rows(result: Result) -> list[list[str]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aromatwin import scenarios
 from aromatwin.common.errors import UserError
+from aromatwin.common.text import quoted
 from aromatwin.lab.scenario.checks import conflicts
 from aromatwin.lab.scenario.documents import Document, changed, read_toml
 from aromatwin.lab.scenario.model import Scenario
@@ -29,7 +30,7 @@ def load_scenario(source: str | Path, changes: Mapping[str, object] | None = Non
     document = changed({"name": path.stem} | read_scenario_document(path), changes or {})
     if "scenario" in document and "liquids" not in document:
         raise UserError(
-            f"{source} is a sweep, not a scenario. Run it with: aromatwin sweep {source} --out DIR"
+            f"{source} is a sweep, not a scenario. Run it with: aromatwin sweep {quoted(source)} --out DIR"
         )
     return parse_scenario(document, str(source), Path() if path.parent == SHIPPED else path.parent)
 

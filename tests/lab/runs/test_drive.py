@@ -3,6 +3,7 @@ import io
 import json
 import os
 import signal
+import subprocess
 from collections import namedtuple
 
 import numpy as np
@@ -185,6 +186,14 @@ def test_init_writes_a_scenario_that_runs_with_its_stated_defaults(aromatwin, tm
     (tmp_path / "run" / "mine.toml").write_text("\n".join(spelt_out), encoding="utf-8")
     assert spelt_out != lines
     assert load_scenario(tmp_path / "run" / "mine.toml") == load_scenario(path)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It needs a POSIX shell.")
+def test_a_printed_command_can_be_pasted_whatever_the_file_is_called(aromatwin, tmp_path):
+    path = tmp_path / "Jo's $5 blend (new).toml"
+    command = aromatwin("init", path).out.partition("run: ")[2]
+    echoed = subprocess.check_output(f"printf '%s\\n' {command}", shell=True, text=True)
+    assert echoed.splitlines() == ["aromatwin", "run", str(path), "--out", "my-run"]
 
 
 def by_pipette(**entry):
