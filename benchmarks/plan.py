@@ -1,6 +1,6 @@
 """What `plan` foretells, beside runs with other seeds on the same twin; and its choices, beside random ones.
 
-    python benchmarks/plan.py [--twins 30] [--first-seed 100000]
+    python benchmarks/plan.py [--twins 30] [--first-seed N]
 
 Each twin has an array, liquids, noise and a target of its own. It needs `thermo`.
 """

@@ -8,7 +8,7 @@ import numpy as np
 from aromatwin.lab.scenario.documents import changed
 from aromatwin.lab.scenario.load import parse_scenario
 
-FIRST_SEED = 120_000
+FIRST_SEED = 140_000
 """Development used none of these seeds."""
 LIQUIDS = [
     "1-octanol", "2-propanol", "methanol", "ethanol", "1-butanol", "butyl acetate", "2-pentanone",

@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.nir import nir_trials, signal_estimate
 from support.smellnet import binary_series, held_out
 
-FIRST_SEED = 120_000
+FIRST_SEED = 140_000
 
 
 def pls(trial):

@@ -11,6 +11,7 @@ from aromatwin.control.strategies.signal.contradictions import suspect
 from aromatwin.control.strategies.signal.exploration import explored
 from aromatwin.control.strategies.signal.fit import Fit, without_last_blend
 from aromatwin.control.strategies.signal.nearest import beside_nearest
+from aromatwin.control.strategies.signal.noise import earlier_runs
 from aromatwin.control.strategies.signal.probes import find_probes, unvisited
 from aromatwin.control.strategies.signal.rivals import find_rivals
 
@@ -30,6 +31,8 @@ TRACE_SD = 0.045
 """As a share of the trace."""
 SLIGHT, CLEAR, GROSS = 1.25, 2.0, 2.5
 """Misfits over the tolerated one: that count once they persist, that count at once, and that no probe will mend."""
+MANY_LIQUIDS = 12, 20
+"""Between these, the model's own error grows until only a clear misfit counts."""
 PATIENCE = 3
 """Readings at the recipe after which no better one, and no reading of the target, is waited for."""
 REVISITED = 0.015
@@ -37,6 +40,8 @@ REVISITED = 0.015
 SUSPECTED_BIAS = 0.015
 """A pump that may be this far off is checked against a second known blend."""
 MOST_REVISITING = 3
+TEST_DOSE = 0.5
+"""The share of the pot that is replaced by one liquid, to see whether it arrives."""
 
 Aim = Literal["explore", "approach", "check", "confirm"]
 
@@ -73,6 +78,9 @@ def judge(fit: Fit) -> Judgement:
     # A pump that is off gives a wrong recipe, but it does not keep the pot from matching.
     checks = [_witness(fit, suspicion.cause) if agreement.excess <= 1 or suspicion.shown else None]
     rivals = np.vstack([rivals, *suspicion.recipes])
+    dose = _test_dose(fit, suspicion.cause, close)
+    if dose is not None and (suspicion.shown or agreement.excess > 1):
+        return Judgement("searching", "check", dose, rivals)
     if suspicion.shown and (suspicion.singled_out or checks[0] is None):
         return Judgement("fault", "confirm", recipe, rivals, contradiction=suspicion.cause)
     if (np.cumsum(close) > 0).sum() <= MOST_CHECKS + table.liquids // 3 and agreement.excess < GROSS:
@@ -112,6 +120,20 @@ def _witness(fit: Fit, suspected: Contradiction | None) -> Array | None:
     return next((table.compositions[row] for row in rows if not _revisited(fit, int(row))), None)
 
 
+def _test_dose(fit: Fit, suspected: Contradiction | None, close: Mask) -> Array | None:
+    """Much of a liquid whose tube may be blocked, unless it has had that since the pot came close.
+
+    The search alone will not settle it, since it stops dosing a liquid that seems to do nothing.
+    """
+    if not (suspected and suspected.kind == "no_delivery" and close.any()):
+        return None
+    recipe, (liquid,) = fit.agreement.anchored, suspected.liquids
+    since = fit.table.compositions[: fit.table.blends][close.argmax() :, liquid]
+    if recipe[liquid] > TEST_DOSE or since.max() > recipe[liquid] + TEST_DOSE / 2 * (1 - recipe[liquid]):
+        return None
+    return np.asarray(recipe + TEST_DOSE * (np.eye(len(recipe))[liquid] - recipe))
+
+
 def _judge_mismatch(fit: Fit, rivals: Array, close: Mask, lost: bool) -> Judgement:
     """The liquids are blamed only once the sensor has been ruled out."""
     table, agreement = fit.table, fit.agreement
@@ -130,7 +152,12 @@ def _judge_mismatch(fit: Fit, rivals: Array, close: Mask, lost: bool) -> Judgeme
         return Judgement("searching", "check", table.compositions[first], rivals, reread_target=True)
     # Among many liquids a probe is close too, and a slight misfit may be no more than the model's error from there.
     settled = agreement.arrived[-2:].all() or fit.frame.evidence.on_lattice or lost
-    sure = staying and agreement.excess > (SLIGHT if settled and close.sum() >= 2 * PATIENCE else CLEAR)
+    slight = np.interp(table.liquids, MANY_LIQUIDS, (SLIGHT, CLEAR))
+    sure = staying and agreement.excess > (slight if settled and close.sum() >= 2 * PATIENCE else CLEAR)
+    # A model that is lost jumps from one recipe to the next.
+    sure = sure and (_spread(fit) <= CLOSE or (agreement.off[-2:] <= CLOSE).all())
+    # An earlier run may be of another sensor. If no match comes, it is soon left out.
+    sure = sure and not earlier_runs(table).any()
     # One odd reading must not decide it.
     sure = (
         sure
@@ -138,6 +165,11 @@ def _judge_mismatch(fit: Fit, rivals: Array, close: Mask, lost: bool) -> Judgeme
         and before.agreement.excess > 1
     )
     return Judgement("closest" if sure else "searching", "confirm", recipe, rivals[:0] if sure else rivals)
+
+
+def _spread(fit: Fit) -> float:
+    """The recipe's standard deviation in each direction."""
+    return float(np.sqrt(fit.posterior.covariance.trace() / (fit.table.liquids - 1)))
 
 
 def _since_target(fit: Fit) -> int:
@@ -214,7 +246,7 @@ def _confirmed(fit: Fit) -> bool:
     if agreement.agrees.sum() > PATIENCE * (1 if steady else 2):
         return True
     renewed = (table.turnover[last] - table.turnover[:last] >= RENEWED) | ~table.pumped[last].any()
-    spread = np.sqrt(fit.posterior.covariance.trace() / (table.liquids - 1))
+    spread = _spread(fit)
     precise = agreement.off[-1] <= max(PRECISE, spread) or (steady and agreement.agrees.sum() >= PATIENCE)
     there = agreement.agrees & (agreement.off <= 2.5 * max(PRECISE, spread))
     # Where a balance has ruled out a bubble, it is enough that the pot was near the recipe before.

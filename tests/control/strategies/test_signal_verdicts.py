@@ -173,6 +173,13 @@ def test_an_earlier_run_saves_moves_and_one_on_another_array_is_left_out():
     assert warm.cycles < cold.cycles
 
 
+def test_readings_of_another_array_are_no_ground_for_blaming_the_liquids():
+    earlier = FaultyRun(Sensor("power", 3, 1_120_010, shared_noise=0.01), np.array([0.552, 0.034, 0.414]))
+    earlier.run()
+    sensor, target = Sensor("power", 3, 120_010, shared_noise=0.01), np.array([0.642, 0.167, 0.191])
+    assert FaultyRun(sensor, target, earlier=earlier).run().outcome == "matched"
+
+
 def test_the_next_target_starts_from_all_that_was_learnt():
     run = FaultyRun(Sensor("langmuir", 6, 0), np.full(6, 1 / 6))
     run.run()
