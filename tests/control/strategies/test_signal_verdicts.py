@@ -174,10 +174,11 @@ def test_an_earlier_run_saves_moves_and_one_on_another_array_is_left_out():
 
 
 def test_readings_of_another_array_are_no_ground_for_blaming_the_liquids():
-    earlier = FaultyRun(Sensor("power", 3, 1_120_010, shared_noise=0.01), np.array([0.552, 0.034, 0.414]))
+    target, before = (np.random.default_rng([seed, 3]).dirichlet([1, 1, 1]) for seed in (199, 200))
+    earlier = FaultyRun(Sensor("cross", 3, 1_000_199, shared_noise=0.01), before)
     earlier.run()
-    sensor, target = Sensor("power", 3, 120_010, shared_noise=0.01), np.array([0.642, 0.167, 0.191])
-    assert FaultyRun(sensor, target, earlier=earlier).run().outcome == "matched"
+    run = FaultyRun(Sensor("cross", 3, 199, shared_noise=0.01), target, earlier=earlier)
+    assert run.run().outcome == "matched"
 
 
 def test_the_next_target_starts_from_all_that_was_learnt():
