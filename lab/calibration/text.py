@@ -17,7 +17,7 @@ TITLES = {
     "caution": "Use this twin with caution",
     "reject": "Do not use this twin",
 }
-PASTE = "To use it, paste this at the end of a scenario"
+PASTE = "To use it, paste this at the end of a scenario, in place of any earlier calibration's lines"
 
 
 def percent(share: float) -> str:

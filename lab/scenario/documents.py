@@ -25,10 +25,13 @@ def read_toml(path: Path) -> Document:
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text, as TOML must be. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f"{path} is not valid TOML: {error}. Write numbers with a decimal point and no unit, "
-            "text in straight quotes, and Windows paths in single quotes."
-        ) from None
+        remedy = (
+            "A table or a key is given twice. Keep one heading for each table, and one line for each key."
+            if str(error).startswith(("Cannot", "Duplicate"))
+            else "Write numbers with a decimal point and no unit, text in straight quotes, "
+            "and Windows paths in single quotes."
+        )
+        raise UserError(f"{path} is not valid TOML: {error}. {remedy}") from None
     if not document:
         raise UserError(f"{path} is empty. Was it saved?")
     return document

@@ -49,6 +49,10 @@ def test_a_run_calibrates_a_twin_that_another_run_can_use(aromatwin, tmp_path):
     assert result["twin"]["saturation"] == pytest.approx(0.4, abs=0.02)
     mine.write_text(text + result["snippet"], encoding="utf-8")
     assert load_scenario(mine).pot.saturation == pytest.approx(0.4, abs=0.02)
+    (twice := tmp_path / "twice.toml").write_text(
+        f"{text}{result['snippet']}\n{result['snippet']}", encoding="utf-8"
+    )
+    assert "given twice. Keep one heading" in aromatwin("plan", twice).err
     assert aromatwin("run", mine, "--out", tmp_path / "again", "--json").json["recipe_error"] < 0.1
     assert list(
         read_source(
@@ -62,7 +66,7 @@ def test_the_page_and_the_printed_lines_serve_a_lab_with_its_own_names(aromatwin
     names = ["<b>pear</b>", "clove oil", "water"]
     history = write_history(tmp_path, BLENDS, read_blends(make_twin(channels=2), BLENDS), names)
     printed = aromatwin("calibrate", history, "--out", tmp_path / "rig.toml").out
-    document = tomllib.loads(printed.split("end of a scenario:")[1])["set"]
+    document = tomllib.loads(printed[printed.index("[set]") :])["set"]
     document |= {"pot": {"start_ml": {names[0]: 4}}, "target": {"blend": {names[1]: 1}}}
     assert parse_scenario(document, "printed").twin.channels == 2
     with chromium() as browser, opened(browser, (tmp_path / "rig.html").as_uri()) as page:
