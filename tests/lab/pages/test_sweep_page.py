@@ -85,7 +85,7 @@ def test_a_limit_on_the_error_shows_beside_errors_a_hundred_times_as_large(brows
     scores = [run(3, error=0.001)] * 20, [run(3, error=0.3)] * 20
     write_page(sweep_page(*judged(tmp_path, question, *scores), []), tmp_path / "report.html")
     with opened(browser, (tmp_path / "report.html").as_uri()) as page:
-        pixels = page.locator(".plot").last.evaluate(
-            "plot => [0.001, 0.002].map((error) => plot._fullLayout.yaxis.d2p(error))"
-        )
-    assert pixels[0] - pixels[1] > 10
+        plot = page.locator(".plot").last
+        passes, fails = (point.bounding_box() for point in plot.locator(".scatterlayer .point").all())
+        limit = plot.locator(".shapelayer path").bounding_box()
+    assert fails["y"] < limit["y"] < passes["y"] - 5
