@@ -47,7 +47,8 @@ def excess_bound(
     # A smaller excess than the pot's own volume could pass for a bend in the response.
     if len(readings) < FEWEST_READINGS or room_ml / MARGIN < (least_ml := readings[-1].volume_ml):
         return None
-    strokes = strokes_in(recent)
+    if not (strokes := strokes_in(recent)):
+        return None
     own_ml = booked_ml(strokes)
     start_ml = np.array(readings[0].composition) * readings[0].volume_ml
     drained_ml = replay(plan, recent, start_ml[None], own_ml[None]).drained_ml

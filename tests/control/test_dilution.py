@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from aromatwin.control import events as ev
+from aromatwin.control.dilution import excess_bound
 from aromatwin.control.moves import Move
 from aromatwin.devices.interfaces import Task
 from aromatwin.twin.faults import Fault
@@ -52,6 +53,13 @@ def test_readings_that_follow_the_doses_replace_level_checks_unless_that_is_turn
 def test_readings_that_do_not_change_show_nothing():
     finish(world := running(STAYING))
     assert (visits(world), world.record.all(ev.DrainShown)) == (3, [])
+
+
+def test_readings_with_no_stroke_between_them_show_nothing():
+    idle = SimpleNamespace(choose_freely=lambda *_: Move(0, (0, 0, 0)), estimate=last_blend)
+    finish(world := running(idle, cycles=10))
+    last_reading = world.record.events.index(world.record.measured[-1])
+    assert excess_bound(world.plan, world.record.events[: last_reading + 1], frozenset(), [], 15) is None
 
 
 @pytest.mark.parametrize("reading", [3, 14, 25])
