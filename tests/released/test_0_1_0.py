@@ -14,7 +14,7 @@ import pytest
 from aromatwin.common.errors import UserError
 from aromatwin.lab import load_scenario, open_run
 from aromatwin.lab.scenario.load import as_document
-from aromatwin.lab.sweeps.drive import run_sweep
+from aromatwin.lab.sweeps.drive import UNCALIBRATED, run_sweep
 from aromatwin.lab.sweeps.plan import load_sweep
 from support.jobs import in_this_process
 
@@ -92,7 +92,8 @@ def test_a_calibration_gives_the_twin_that_it_was_fitted_to(aromatwin):
 
 def test_a_finished_sweep_gives_its_result_without_a_run(aromatwin, monkeypatch):
     monkeypatch.setattr("aromatwin.common.workers.local", lambda _: pytest.fail)
-    assert_holds(aromatwin("sweep", "sweep.toml", "--out", "sweep", "--json").json, printed("sweep"))
+    found, wanted = aromatwin("sweep", "sweep.toml", "--out", "sweep", "--json").json, printed("sweep")
+    assert_holds(found, wanted | {"notes": [UNCALIBRATED, *wanted["notes"]]})
 
 
 def test_an_interrupted_sweep_goes_on_and_names_both_releases(monkeypatch):
