@@ -85,6 +85,11 @@ def unvisited(blends: Array, recipe: Array) -> Array | None:
         return None
     liquid = int(richest.argmin())
     share = (min(1.3 * rich, 0.95) - recipe[liquid]) / (1 - recipe[liquid])
+    return enriched(recipe, liquid, share)
+
+
+def enriched(recipe: Array, liquid: int, share: float) -> Array:
+    """With this share of it replaced by one liquid."""
     return np.asarray(recipe + share * (np.eye(len(recipe))[liquid] - recipe))
 
 

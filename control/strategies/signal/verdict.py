@@ -12,7 +12,7 @@ from aromatwin.control.strategies.signal.exploration import explored
 from aromatwin.control.strategies.signal.fit import Fit, without_last_blend
 from aromatwin.control.strategies.signal.nearest import beside_nearest
 from aromatwin.control.strategies.signal.noise import earlier_runs
-from aromatwin.control.strategies.signal.probes import find_probes, unvisited
+from aromatwin.control.strategies.signal.probes import enriched, find_probes, unvisited
 from aromatwin.control.strategies.signal.rivals import find_rivals
 
 CLOSE = 0.04
@@ -131,7 +131,7 @@ def _test_dose(fit: Fit, suspected: Contradiction | None, close: Mask) -> Array 
     since = fit.table.compositions[: fit.table.blends][close.argmax() :, liquid]
     if recipe[liquid] > TEST_DOSE or since.max() > recipe[liquid] + TEST_DOSE / 2 * (1 - recipe[liquid]):
         return None
-    return np.asarray(recipe + TEST_DOSE * (np.eye(len(recipe))[liquid] - recipe))
+    return enriched(recipe, liquid, TEST_DOSE)
 
 
 def _judge_mismatch(fit: Fit, rivals: Array, close: Mask, lost: bool) -> Judgement:
