@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
+import numpy as np
+
 from aromatwin.common.arrays import Array
 
 
@@ -57,6 +59,11 @@ class Recording:
         """Each channel's name with its unit, as in `ch1 (mV)`: what to store, and to pair channels by."""
         pairs = zip_longest(self.channels, self.units, fillvalue="")
         return tuple(f"{name} ({unit})" if unit else name for name, unit in pairs)
+
+    @property
+    def step_s(self) -> float:
+        """The median time from one sample to the next."""
+        return float(np.median(np.diff(self.time_s)))
 
     @property
     def exposures_s(self) -> tuple[tuple[float, float], ...]:

@@ -87,7 +87,7 @@ class SensorTrial(Trial):
         yield within(key, "repeatability", own[1], ideal[1], (0, max(3 * ideal[1], 5)), unit, remedy)
 
     def _rate(self, twin: Self) -> Check:
-        rate_hz, twin_hz = (1 / float(np.median(np.diff(each.recordings[0].time_s))) for each in (self, twin))
+        rate_hz, twin_hz = (1 / each.recordings[0].step_s for each in (self, twin))
         verdict: Verdict = "pass" if rate_hz >= 0.99 / EDGE_S else "warning"
         detail = "" if verdict == "pass" else f"Some features are slopes over {EDGE_S:g} s. Log faster."
         return Check(self.key, "rate", verdict, detail, rate_hz, twin_hz, 1 / EDGE_S, None, "Hz")

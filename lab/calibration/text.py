@@ -106,7 +106,7 @@ def _protocol(done: Calibrated) -> dict[str, object]:
     )
     if exposures:
         phases_s = np.median([np.diff([*each.edges_s, each.time_s[-1]])[:2] for each in recordings], axis=0)
-        row_s = float(np.median(np.diff(recordings[0].time_s)))
+        row_s = recordings[0].step_s
         for key, phase_s in zip(("sample_s", "purge_s"), phases_s.tolist(), strict=True):
             # A log times the valve only to within a row.
             set_s = round(phase_s, 0 if abs(phase_s - round(phase_s)) < 1.01 * row_s else 1)

@@ -178,8 +178,7 @@ def _sensor_settings(
     if (white := white_noise(recordings)) is not None:
         usual = float(np.sqrt(np.mean(white[sensor.judged] ** 2)))
         noise_scale = white / usual if usual else noise_scale
-        step_s = float(np.median(np.diff(recordings[0].time_s)))
-        settings |= {"noise_uv": 1000 * usual, "rate_hz": float(np.clip(1 / step_s, 0.1, 1000))}
+        settings |= {"noise_uv": 1000 * usual, "rate_hz": float(np.clip(1 / recordings[0].step_s, 0.1, 1000))}
     if gas.hours.any():
         settings["drift_per_h"] = min(sensor.drift_per_h, 1.0)
     settings["baseline_drift_mv_per_h"] = baseline_drift_per_h(curves, gas, noise_scale) or 0.0
