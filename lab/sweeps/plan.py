@@ -39,6 +39,10 @@ class Requirements(Section):
     recipe_error: NonNegative | None = None
     fresh_pots: NonNegative | None = None
 
+    @property
+    def say_what_works(self) -> bool:
+        return self.success is not None or self.recipe_error is not None
+
 
 class SweepFile(Section):
     format: Literal[1] = 1
@@ -85,8 +89,8 @@ class Sweep:
     def requirements(self) -> dict[MeasureName, float]:
         limits = self.file.require.model_dump(exclude_none=True)
         for_cheapness = self.prefer or MEASURES[self.file.choose_by].is_cost
-        if for_cheapness and "recipe_error" not in limits:
-            limits.setdefault("success", USUAL_SUCCESS)
+        if for_cheapness and not self.file.require.say_what_works:
+            limits["success"] = USUAL_SUCCESS
         if not limits.get("success"):
             limits.pop("success", None)
         return {name: limits[name] for name in MEASURES if name in limits}

@@ -55,8 +55,7 @@ def recommend(sweep: Sweep, ranking: list[Rank]) -> Recommendation:
         doubts.append(f"Take care, since a better specification fails: {_named(failing)}.")
     success = best.measures["success"].value
     # With no word from the user on what works, the best of a poor lot must not look like an answer.
-    unstated = sweep.file.require.success is None and sweep.file.require.recipe_error is None
-    if poor := unstated and success < USUAL_SUCCESS:
+    if poor := not sweep.file.require.say_what_works and success < USUAL_SUCCESS:
         doubts.append("To succeed more often, raise search.max_cycles or try other values.")
     paragraphs = _merits(sweep, ranking), doubts, _comparisons(sweep, ranking, rivals)
     grounds = "\n".join(filter(None, map(" ".join, paragraphs)))
