@@ -55,7 +55,7 @@ function show(html) {
     if (block !== fresh) update(block, fresh);
     if (block.matches("figure")) draw(block);
     if (block.matches(".mixer")) mix(block);
-    if (block.querySelector(".scroll")) fitTables();
+    fitTables(block);
   }
 }
 

@@ -92,8 +92,8 @@ function makeScalable(plot) {
   }
 }
 
-function fitTables(widthPx) {
-  for (const table of document.querySelectorAll(".scroll table")) {
+function fitTables(within, widthPx) {
+  for (const table of within.querySelectorAll(".scroll table")) {
     table.className = "";
     table.style.width = "0";
     const tooWide = table.offsetWidth > (widthPx ?? table.parentElement.clientWidth);
@@ -128,7 +128,7 @@ function mix(mixer) {
 for (const event of ["input", "pageshow", "beforeprint"]) {
   addEventListener(event, () => document.querySelectorAll(".mixer").forEach(mix));
 }
-addEventListener("beforeprint", () => fitTables(PAPER_PX));
-for (const event of ["resize", "afterprint"]) addEventListener(event, () => fitTables());
-fitTables();
+addEventListener("beforeprint", () => fitTables(document, PAPER_PX));
+for (const event of ["resize", "afterprint"]) addEventListener(event, () => fitTables(document));
+fitTables(document);
 Promise.all([...document.querySelectorAll("figure")].map(draw)).then(() => (document.body.dataset.drawn = ""));
