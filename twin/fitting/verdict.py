@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
-from scipy.stats import rankdata
 
 from aromatwin.common.arrays import Array
 from aromatwin.recordings.phrases import listed
@@ -134,10 +133,14 @@ def _chance(features: Array, levels: Array, blends: NDArray[np.intp]) -> float:
 
 def _in_order(gas: Headspaces) -> bool:
     """False where no times are known, since a table may have been sorted."""
-    times, levels = (
-        rankdata(each.round(9), axis=0) - (len(each) + 1) / 2 for each in (gas.hours, gas.levels)
-    )
+    times, levels = _centred_ranks(gas.hours), np.apply_along_axis(_centred_ranks, 0, gas.levels)
     return bool(((times @ levels) ** 2).sum() > IN_ORDER * (times @ times) * (levels**2).sum())
+
+
+def _centred_ranks(values: Array) -> Array:
+    """Ties share their mean rank. SciPy's `rankdata` would add a fifth of a second of imports."""
+    _, places, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - (counts + len(values)) / 2)[places])
 
 
 def judge(evidence: Evidence) -> Verdict:
