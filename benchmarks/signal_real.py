@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from signal_common import FIRST_SEED
 from sklearn.cross_decomposition import PLSRegression
 
 from aromatwin.control.lattice import onto_simplex
@@ -19,8 +20,6 @@ from aromatwin.control.lattice import onto_simplex
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.nir import nir_trials, signal_estimate
 from support.smellnet import binary_series, held_out
-
-FIRST_SEED = 140_000
 
 
 def pls(trial):
